@@ -1,0 +1,40 @@
+project('upmu', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  cc.get_supported_arguments(
+    '-Wformat=2',
+    '-Wmissing-prototypes',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wundef',
+    '-Wvla',
+    '-Wwrite-strings',
+    # Messages are cut to their buffers on purpose.
+    '-Wno-format-truncation',
+  ),
+  language: 'c',
+)
+
+public_includes = include_directories('include')
+private_includes = include_directories('include', 'src')
+
+subdir('src')
+subdir('src/cli')
+subdir('man')
+
+if not meson.is_subproject()
+  subdir('examples')
+  if get_option('tests').allowed()
+    subdir('tests')
+  endif
+  if get_option('benchmarks').allowed()
+    subdir('bench')
+  endif
+endif
