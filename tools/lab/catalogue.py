@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: MIT
+"""Finds the guest's tests, and reads what each asks of the guest."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from commands import ROOT, Failure
+
+GUEST = ROOT / "tests/guest"
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a boot fixes. Tests of one shape share a boot."""
+
+    cpus: int = 4
+    icount: bool = False
+
+
+@dataclass
+class Test:
+    name: str
+    source: Path | None = None
+    shape: Shape = Shape()
+    timeout: int = 120
+    command: list[str] = field(default_factory=list)
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+def read_test(source: Path) -> Test:
+    """Takes the settings from a comment such as `lab: cpus=1 icount timeout=300`."""
+    test = Test(source.stem.removeprefix("test_"), source)
+    comment = re.search(r"^[#/* ]+lab:(.*?)(?:\*/)?$", source.read_text(), re.MULTILINE)
+    cpus, icount = Shape.cpus, Shape.icount
+    for word in comment[1].split() if comment else []:
+        key, _, value = word.partition("=")
+        if word == "icount":
+            icount = True
+        elif key == "cpus" and value.isdigit():
+            cpus = int(value)
+        elif key == "timeout" and value.isdigit():
+            test.timeout = int(value)
+        else:
+            raise Failure(f"{source}: no such lab setting: {word}")
+    test.shape = Shape(cpus, icount)
+    if source.suffix == ".sh":
+        test.command = ["sh", str(source)]
+    return test
+
+
+def guest_tests() -> list[Test]:
+    sources = sorted([*GUEST.glob("test_*.c"), *GUEST.glob("test_*.sh")])
+    tests = [read_test(source) for source in sources]
+    if len({test.name for test in tests}) != len(tests):
+        raise Failure("a C test and a shell test in tests/guest have the same name")
+    return tests
+
+
+def unit_tests(build: Path) -> list[Test]:
+    """The C programs of Meson's suite `unit`, from the cross build."""
+    tests = []
+    for entry in json.loads((build / "meson-info/intro-tests.json").read_text()):
+        in_suite = any(suite.endswith(":unit") for suite in entry["suite"])
+        if in_suite and Path(entry["cmd"][0]).is_relative_to(build):
+            test = Test(f"unit/{entry['name']}", command=entry["cmd"], environment=entry["env"])
+            # Emulation is about ten times slower.
+            test.timeout = max(test.timeout, 10 * entry["timeout"])
+            tests.append(test)
+    return tests

@@ -1,0 +1,141 @@
+# SPDX-License-Identifier: MIT
+"""Boots the guest and runs tests in it. tests/guest/support/init is the other end."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import shutil
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Iterator
+
+from lab.catalogue import Shape, Test
+from results import Case, Status, from_tap
+
+QEMU = "qemu-system-aarch64"
+# For starting up and for powering off.
+BOOT_SECONDS = 120
+PANIC = re.compile(r"Kernel panic - .*")
+
+
+@dataclass
+class Lab:
+    image: Path
+    initramfs: Path
+    sysroot: Path
+    work: Path
+    shares: list[Path]  # the guest reads these at the same paths as the host
+    environment: dict[str, str]
+
+
+def qemu_command(lab: Lab, shape: Shape, exchange: Path) -> list[str]:
+    command = [QEMU, "-accel", "tcg", "-M", "virt", "-cpu", "neoverse-n1", "-m", "1024"]
+    command += ["-smp", str(shape.cpus), "-nic", "none", "-no-reboot"]
+    command += ["-display", "none", "-monitor", "none", "-serial", "stdio"]
+    command += ["-kernel", str(lab.image), "-initrd", str(lab.initramfs)]
+    command += ["-append", "console=ttyAMA0 quiet panic=-1 oops=panic"]
+    if shape.icount:
+        command += ["-icount", "shift=0,sleep=off"]
+    shares = {"exchange": exchange, "sysroot": lab.sysroot}
+    shares |= {f"share{number}": path for number, path in enumerate(lab.shares)}
+    for tag, path in shares.items():
+        option = f"local,path={str(path).replace(',', ',,')},mount_tag={tag},security_model=none"
+        command += ["-virtfs", option if path == exchange else f"{option},readonly=on"]
+    return command
+
+
+def job_script(lab: Lab, tests: list[Test]) -> str:
+    lines = [["share", f"share{number}", str(path)] for number, path in enumerate(lab.shares)]
+    lines += [["export", f"{name}={value}"] for name, value in lab.environment.items()]
+    for number, test in enumerate(tests):
+        settings = [f"{name}={value}" for name, value in test.environment.items()]
+        lines.append(["run", str(number), "env", *settings, *test.command])
+    return "".join(f"{shlex.join(line)}\n" for line in lines)
+
+
+def read(path: Path) -> str:
+    return path.read_text(errors="replace") if path.exists() else ""
+
+
+class Boot:
+    """One run of QEMU. The host keeps the time, since a stuck guest cannot."""
+
+    def __init__(self, lab: Lab, tests: list[Test], exchange: Path) -> None:
+        self.exchange = exchange
+        (exchange / "job").write_text(job_script(lab, tests))
+        with (exchange / "console").open("wb") as console:
+            self.qemu = subprocess.Popen(
+                qemu_command(lab, tests[0].shape, exchange),
+                stdin=subprocess.DEVNULL,
+                stdout=console,
+                stderr=console,
+            )
+
+    def wait_for(self, name: str, seconds: int) -> str:
+        """Waits for the guest to write a file. Returns what went wrong, or ""."""
+        deadline = time.monotonic() + seconds
+        while True:
+            ended = self.qemu.poll() is not None
+            if read(self.exchange / name):
+                return ""
+            if ended:
+                # QEMU exits 0 after a panic too.
+                return self.panic() or "the guest stopped early"
+            if time.monotonic() > deadline:
+                return self.panic() or f"the guest hung: no result in {seconds} s"
+            time.sleep(0.05)
+
+    def wait_for_power_off(self) -> str:
+        try:
+            self.qemu.wait(BOOT_SECONDS)
+        except subprocess.TimeoutExpired:
+            return "the guest hung while powering off"
+        return self.wait_for("done", 0) or self.panic()
+
+    def console(self) -> str:
+        return read(self.exchange / "console")
+
+    def panic(self) -> str:
+        found = PANIC.search(self.console())
+        return f"the guest panicked: {found[0].strip()}" if found else ""
+
+    def end(self) -> None:
+        self.qemu.kill()
+        self.qemu.wait()
+
+
+def run_boot(lab: Lab, tests: list[Test], exchange: Path) -> Iterator[Case]:
+    """Takes tests off the front of the list, until none is left or the guest is lost."""
+    boot = Boot(lab, tests, exchange)
+    try:
+        if mishap := boot.wait_for("ready", BOOT_SECONDS):
+            for test in tests:
+                yield Case(test.name, Status.FAILED, f"{boot.console()}\nat boot, {mishap}")
+            tests.clear()
+            return
+        for number in range(len(tests)):
+            test = tests.pop(0)
+            mishap = boot.wait_for(f"{number}.status", test.timeout)
+            status = 0 if mishap else int(read(exchange / f"{number}.status"))
+            log = read(exchange / f"{number}.log") + (boot.console() if mishap else "")
+            yield from from_tap(test.name, read(exchange / f"{number}.tap"), status, mishap, log)
+            if mishap:
+                return
+        if mishap := boot.wait_for_power_off():
+            yield Case("power off", Status.FAILED, f"{boot.console()}\n{mishap}")
+    finally:
+        boot.end()
+
+
+def run_tests(lab: Lab, tests: list[Test]) -> Iterator[Case]:
+    """Boots once for each shape, and again for the tests that follow a panic or a hang."""
+    for shape in dict.fromkeys(test.shape for test in tests):
+        waiting = [test for test in tests if test.shape == shape]
+        while waiting:
+            exchange = lab.work / f"boot-{waiting[0].name.replace('/', '-')}"
+            shutil.rmtree(exchange, ignore_errors=True)
+            exchange.mkdir()
+            yield from run_boot(lab, waiting, exchange)

@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: MIT
+"""Fetches, builds and boots what the chosen guest tests need."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+from typing import Iterator, Sequence
+
+from commands import ROOT, Failure, build_folder
+from lab import catalogue, cross, debian, guest
+from lab.catalogue import Test
+from lab.initramfs import write_initramfs
+from results import Case, Status, unavailable
+
+# Besides the files of tests/guest.
+UNIT = "unit"
+MISHAPS = "mishaps"
+
+
+def fetch() -> tuple[Path, Path]:
+    for program in (guest.QEMU, cross.COMPILER, "cpio"):
+        if not shutil.which(program):
+            raise debian.Unavailable(f"{program} is not installed")
+    kernel = debian.kernel(os.environ.get("UPMU_LAB_KERNEL") or "6.12")
+    return debian.sysroot(), kernel
+
+
+def assemble(sysroot: Path, kernel: Path, build: Path, work: Path) -> guest.Lab:
+    initramfs = work / "initramfs.cpio"
+    write_initramfs(initramfs, sysroot, kernel)
+    environment = {
+        "UPMU": str(build / "upmu"),
+        "UPMU_EXAMPLES": str(build / "examples"),
+        "UPMU_SHARED": os.environ["UPMU_SHARED"],
+    }
+    folders = [ROOT, build, work, Path(environment["UPMU_SHARED"])]
+    shares = sorted(folder for folder in folders if folder.is_dir())
+    image = next(kernel.glob("boot/vmlinuz-*"))
+    return guest.Lab(image, initramfs, sysroot, work, shares, environment)
+
+
+def provoke_mishaps(lab: guest.Lab) -> Iterator[Case]:
+    """Shows that a panic and a hang each fail, even after a test has reported success."""
+    shape = catalogue.Shape(cpus=1)
+    success = "echo 1..1; echo ok"
+    tests = [
+        Test("panicked", None, shape, 60, ["sh", "-c", f"{success}; echo c >/proc/sysrq-trigger"]),
+        Test("hung", None, shape, 2, ["sh", "-c", f"{success}; sleep 1000"]),
+    ]
+    cases = {case.name: case for case in guest.run_tests(lab, tests)}
+    for test in tests:
+        case = cases.get(test.name, Case(test.name, Status.PASSED, "it passed"))
+        last_line = case.detail.splitlines()[-1]
+        noticed = case.status is Status.FAILED and last_line.startswith(f"the guest {test.name}")
+        status = Status.PASSED if noticed else Status.FAILED
+        yield Case(f"{MISHAPS}: a guest that {test.name} fails", status, case.detail)
+
+
+def run(names: Sequence[str]) -> Iterator[Case]:
+    tests = catalogue.guest_tests()
+    known = [*(test.name for test in tests), UNIT, MISHAPS]
+    chosen = [Path(name).stem.removeprefix("test_") for name in names] or known
+    for name in chosen:
+        if name not in known:
+            raise Failure(f"no such guest test: {name}; there are {' '.join(known)}")
+
+    try:
+        sysroot, kernel = fetch()
+    except debian.Unavailable as reason:
+        yield from (unavailable(name, f"no lab: {reason}") for name in chosen)
+        return
+
+    work = build_folder("lab")
+    work.mkdir(parents=True, exist_ok=True)
+    build = cross.build_project(sysroot, work)
+    runnable = []
+    for test in (test for test in tests if test.name in chosen):
+        try:
+            if test.source and test.source.suffix == ".c":
+                test.command = [str(cross.build_test(test.source, sysroot, build, work))]
+            runnable.append(test)
+        except Failure as failure:
+            yield Case(test.name, Status.FAILED, str(failure))
+    if UNIT in chosen:
+        runnable += catalogue.unit_tests(build)
+
+    lab = assemble(sysroot, kernel, build, work)
+    yield from guest.run_tests(lab, runnable)
+    if MISHAPS in chosen:
+        yield from provoke_mishaps(lab)
