@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: MIT */
+/* Lists of cgroups, and the patterns that stand for them. */
+#include <dirent.h>
+#include <mntent.h>
+#include <regex.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/output/buffer.h"
+#include "cli/targets.h"
+
+static void add_name(struct name_list *list, const char *name, size_t length)
+{
+	char *copy = cli_zeroed(length + 1, 1);
+
+	memcpy(copy, name, length);
+	list->names = cli_grow(list->names, list->count, sizeof(char *));
+	list->names[list->count++] = copy;
+}
+
+void name_list_split(struct name_list *list, const char *text)
+{
+	do {
+		size_t length = strcspn(text, ",");
+
+		add_name(list, text, length);
+		text += length;
+	} while (*text++);
+}
+
+void name_list_free(struct name_list *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		free(list->names[i]);
+	free(list->names);
+	*list = (struct name_list){0};
+}
+
+/* The perf_event controller is in a v1 hierarchy if one has it, and otherwise in v2. */
+static char *find_hierarchy(void)
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	char *found = NULL;
+
+	if (!mounts)
+		return NULL;
+	for (const struct mntent *mount; (mount = getmntent(mounts));) {
+		if (strcmp(mount->mnt_type, "cgroup") == 0 && hasmntopt(mount, "perf_event")) {
+			free(found);
+			found = cli_copy(mount->mnt_dir);
+			break;
+		}
+		if (!found && strcmp(mount->mnt_type, "cgroup2") == 0)
+			found = cli_copy(mount->mnt_dir);
+	}
+	endmntent(mounts);
+	return found;
+}
+
+static void add_children(struct name_list *all, const char *hierarchy, const char *parent)
+{
+	struct buffer path = {0};
+
+	buffer_format(&path, "%s/%s", hierarchy, parent);
+	DIR *directory = opendir(buffer_string(&path));
+	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+		if (entry->d_type != DT_DIR || strcmp(entry->d_name, ".") == 0 ||
+		    strcmp(entry->d_name, "..") == 0)
+			continue;
+		path.length = 0;
+		if (strcmp(parent, "/") != 0)
+			buffer_format(&path, "%s/", parent);
+		buffer_text(&path, entry->d_name);
+		add_name(all, path.data, path.length);
+	}
+	if (directory)
+		closedir(directory);
+	buffer_free(&path);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static int list_every_cgroup(struct name_list *all)
+{
+	char *hierarchy = find_hierarchy();
+
+	if (!hierarchy)
+		return cli_fail("no cgroup2 or perf_event hierarchy is mounted",
+		                "mount -t cgroup2 none /sys/fs/cgroup", "cannot list the cgroups");
+	add_name(all, "/", 1);
+	for (size_t i = 0; i < all->count; i++)
+		add_children(all, hierarchy, all->names[i]);
+	qsort(all->names, all->count, sizeof(char *), compare_names);
+	free(hierarchy);
+	return 0;
+}
+
+static bool contains(const struct name_list *list, const char *name)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (strcmp(list->names[i], name) == 0)
+			return true;
+	return false;
+}
+
+static int add_matches(struct name_list *cgroups, const struct name_list *all, const char *pattern)
+{
+	regex_t compiled;
+	bool matched = false;
+	int error = regcomp(&compiled, pattern, REG_EXTENDED);
+
+	if (error) {
+		char why[128];
+
+		regerror(error, &compiled, why, sizeof why);
+		return cli_misuse(why, "write an extended regular expression, such as 'system.*'",
+		                  "bad cgroup pattern '%s'", pattern);
+	}
+	for (size_t i = 0; i < all->count; i++) {
+		const char *name = all->names[i];
+		regmatch_t match;
+
+		if (regexec(&compiled, name, 1, &match, 0) != 0 || match.rm_so != 0)
+			continue;
+		matched = true;
+		if (!contains(cgroups, name))
+			add_name(cgroups, name, strlen(name));
+	}
+	regfree(&compiled);
+	if (!matched)
+		return cli_fail(
+			"it matches the start of no cgroup's path",
+			"write the path from the hierarchy's root, with no leading slash, as "
+			"in 'system.slice/.*'",
+			"no cgroup for the pattern '%s'", pattern);
+	return 0;
+}
+
+int cgroups_expand(struct name_list *cgroups, const char *text)
+{
+	struct name_list items = {0};
+	struct name_list all = {0};
+	int result = 0;
+
+	name_list_split(&items, text);
+	for (size_t i = 0; !result && i < items.count; i++) {
+		const char *item = items.names[i];
+
+		if (!strpbrk(item, "{}[]()|*+?^$")) {
+			if (*item && !contains(cgroups, item))
+				add_name(cgroups, item, strlen(item));
+			continue;
+		}
+		if (!all.count)
+			result = list_every_cgroup(&all);
+		if (!result)
+			result = add_matches(cgroups, &all, item);
+	}
+	name_list_free(&all);
+	name_list_free(&items);
+	return result;
+}

@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: MIT */
+#include "cli/child.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* timeout(1) and others send one interrupt twice: to the process, and to its group. */
+#define SAME_INTERRUPT_NS (500 * NS_PER_MS)
+
+int signals_open(struct signals *signals)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGTERM);
+	sigaddset(&set, SIGCHLD);
+	*signals = (struct signals){.fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK)};
+	if (signals->fd < 0)
+		return cli_fail(strerror(errno),
+		                "raise the descriptor limit (ulimit -n), or allow signalfd in the "
+		                "sandbox",
+		                "cannot watch for signals");
+
+	/* With these blocked, a write that fails says why. */
+	sigaddset(&set, SIGPIPE);
+	sigaddset(&set, SIGXFSZ);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	return 0;
+}
+
+void signals_close(struct signals *signals)
+{
+	close(signals->fd);
+}
+
+static bool is_ignored(int number)
+{
+	struct sigaction action;
+
+	return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+static void take_interrupt(struct signals *signals, const struct child *child,
+                           const struct signalfd_siginfo *info)
+{
+	int number = (int)info->ssi_signo;
+	uint64_t now = cli_now_ns();
+
+	if (!signals->interrupt) {
+		signals->interrupt = number;
+		signals->interrupt_ns = now;
+	} else if (now - signals->interrupt_ns > SAME_INTERRUPT_NS) {
+		signals->insisted = true;
+	} else {
+		return;
+	}
+	if (!child->running)
+		return;
+
+	pid_t pid = upmu_command_pid(child->command);
+	bool terminal_sent_it_too = info->ssi_code == SI_KERNEL && getpgid(pid) == getpgrp();
+
+	/* A script's background job ignores SIGINT, and so does the command that it starts. */
+	if (is_ignored(number))
+		kill(pid, SIGTERM);
+	else if (!terminal_sent_it_too)
+		kill(pid, number);
+}
+
+static int reap(struct child *child)
+{
+	int result = upmu_command_wait(child->command, &child->exit, UPMU_WAIT_NO_BLOCK);
+
+	if (result == -EAGAIN)
+		return 0;
+	child->running = false;
+	child->ended = result == 0;
+	return result ? cli_fail_library(NULL) : 0;
+}
+
+int signals_take(struct signals *signals, struct child *child)
+{
+	struct signalfd_siginfo pending[4];
+	ssize_t bytes = read(signals->fd, pending, sizeof pending);
+
+	for (ssize_t i = 0; i < bytes / (ssize_t)sizeof pending[0]; i++)
+		if (pending[i].ssi_signo != SIGCHLD)
+			take_interrupt(signals, child, &pending[i]);
+	return child->running ? reap(child) : 0;
+}
+
+int child_prepare(struct child *child, struct signals *signals, const char *const argv[])
+{
+	*child = (struct child){.exit = UPMU_INIT(upmu_exit)};
+
+	/* The child inherits an ignored SIGCHLD, but here that would throw its status away. */
+	if (signals->sigchld_was_ignored)
+		(void)signal(SIGCHLD, SIG_IGN);
+	int result = upmu_command_prepare(&child->command, argv);
+	signals->sigchld_was_ignored = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
+	return result ? cli_fail_library(NULL) : 0;
+}
+
+int child_run(struct child *child)
+{
+	int result = upmu_command_run(child->command);
+
+	if (result) {
+		cli_fail_library(NULL);
+		return result == -ENOENT || result == -ENOTDIR ? 127 : 126;
+	}
+	child->running = true;
+	return 0;
+}
+
+void child_terminate(const struct child *child)
+{
+	if (!child->running)
+		return;
+	kill(upmu_command_pid(child->command), SIGTERM);
+	kill(upmu_command_pid(child->command),
+	     SIGCONT); /* a stopped process would never act on it */
+}
+
+int child_wait(struct child *child, struct signals *signals)
+{
+	while (child->running && !signals->insisted) {
+		poll(&(struct pollfd){.fd = signals->fd, .events = POLLIN}, 1, -1);
+		if (signals_take(signals, child))
+			return CLI_FAILED;
+	}
+	return 0;
+}
+
+int child_status(const struct child *child, const struct signals *signals)
+{
+	if (child->running)
+		return 128 + signals->interrupt;
+	if (WIFSIGNALED(child->exit.status))
+		return 128 + WTERMSIG(child->exit.status);
+	return WEXITSTATUS(child->exit.status);
+}
+
+void child_close(struct child *child)
+{
+	upmu_command_close(child->command);
+	*child = (struct child){0};
+}
+
+int run_shell(const char *script, struct signals *signals)
+{
+	struct child shell;
+	int result =
+		child_prepare(&shell, signals, (const char *[]){"/bin/sh", "-c", script, NULL});
+
+	if (!result)
+		result = child_run(&shell);
+	if (!result)
+		result = child_wait(&shell, signals);
+	if (!result)
+		result = child_status(&shell, signals);
+	child_close(&shell);
+	return result;
+}

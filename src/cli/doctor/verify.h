@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* upmu doctor --verify: counters checked against workloads whose true counts are known. */
+#ifndef UPMU_CLI_DOCTOR_VERIFY_H
+#define UPMU_CLI_DOCTOR_VERIFY_H
+
+#include "cli/cli.h"
+
+struct check {
+	const char *event;
+	const char *workload; /* what it does, and how the truth is known */
+	double tolerance;     /* in percent */
+	/* Runs on the calling thread. Returns the true count in the event's unit, or -errno. */
+	double (*run)(void);
+};
+
+extern const struct check checks[];
+extern const size_t check_count;
+
+/* Prints a row for each check. Returns 1 if any is out of its tolerance, 0 or CLI_FAILED. */
+int verify_counters(struct upmu_machine *machine, bool json);
+
+#endif

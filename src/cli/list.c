@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: MIT */
+/* upmu list: the machine's events, and which of them this user can open. */
+#include <unistd.h>
+
+#include "cli/options.h"
+#include "cli/output/escape.h"
+#include "cli/output/terminal.h"
+#include "cli/output/value.h"
+
+#define NAME_WIDTH 40
+#define STATE_WIDTH 12
+#define WRITE_AT_BYTES 32768
+
+struct lister {
+	bool json;
+	struct terminal terminal;
+	struct buffer out;
+	struct footnotes footnotes;
+	char kind[32];
+	size_t count;
+	size_t usable_count;
+};
+
+static const struct option_spec list_options[] = {
+	{'j', "json", NULL, "print a JSON object a line", NULL},
+	{0},
+};
+
+static void put_json_listing(struct buffer *out, const struct upmu_listing *listing)
+{
+	buffer_char(out, '{');
+	put_json_text(out, "event", listing->event);
+	put_json_key(out, "usable");
+	buffer_text(out, listing->usable ? "true" : "false");
+	put_json_text(out, "alias", listing->alias);
+	put_json_text(out, "kind", listing->kind);
+	put_json_text(out, "unit", listing->unit);
+	put_json_text(out, "scope", upmu_scope_name(listing->scope));
+	put_json_text(out, "description", listing->description);
+	put_json_text(out, "note", listing->note);
+	buffer_text(out, "}\n");
+}
+
+static void put_kind_heading(struct lister *lister, const char *kind)
+{
+	struct buffer *out = &lister->out;
+
+	if (strncmp(lister->kind, kind, sizeof lister->kind - 1) == 0)
+		return;
+	strncpy(lister->kind, kind, sizeof lister->kind - 1);
+	buffer_text(out, lister->count ? "\n" : "");
+	put_colour(out, &lister->terminal, COLOUR_BOLD);
+	escape_terminal(out, kind);
+	put_colour(out, &lister->terminal, COLOUR_PLAIN);
+	buffer_char(out, '\n');
+}
+
+static void put_text_listing(struct lister *lister, const struct upmu_listing *listing)
+{
+	struct buffer *out = &lister->out;
+	size_t note = *listing->note ? footnote_number(&lister->footnotes, listing->note) : 0;
+
+	put_kind_heading(lister, listing->kind);
+	size_t start = out->length;
+	buffer_text(out, "  ");
+	escape_terminal(out, listing->event);
+	if (*listing->alias) {
+		buffer_text(out, " or ");
+		escape_terminal(out, listing->alias);
+	}
+	buffer_align_left(out, start, NAME_WIDTH);
+
+	buffer_char(out, ' ');
+	put_colour(out, &lister->terminal, listing->usable ? COLOUR_GREEN : COLOUR_RED);
+	start = out->length;
+	buffer_text(out, listing->usable ? "usable" : "no");
+	if (note)
+		buffer_format(out, " [%zu]", note);
+	buffer_align_left(out, start, STATE_WIDTH);
+	put_colour(out, &lister->terminal, COLOUR_PLAIN);
+
+	if (listing->scope == UPMU_SCOPE_SYSTEM)
+		buffer_text(out, "(system-wide) ");
+	escape_terminal(out, listing->description);
+	buffer_end_line(out);
+}
+
+static int take_listing(const struct upmu_listing *listing, void *context)
+{
+	struct lister *lister = context;
+
+	if (lister->json)
+		put_json_listing(&lister->out, listing);
+	else
+		put_text_listing(lister, listing);
+	lister->count++;
+	lister->usable_count += listing->usable != 0;
+	return lister->out.length >= WRITE_AT_BYTES &&
+	       buffer_write(&lister->out, STDOUT_FILENO, "standard output");
+}
+
+static void put_summary(struct lister *lister, const char *pattern)
+{
+	struct buffer *out = &lister->out;
+
+	if (!lister->count) {
+		buffer_text(out, "No event matches '");
+		escape_terminal(out, pattern ? pattern : "*");
+		buffer_text(out, "'. `upmu doctor` says which kinds this user cannot see.\n");
+		return;
+	}
+	buffer_format(out, "\n%zu of %zu usable\n", lister->usable_count, lister->count);
+	put_footnotes(out, &lister->footnotes, "");
+}
+
+static int print_list(struct upmu_machine *machine, const char *pattern, bool json)
+{
+	struct lister lister = {.json = json, .terminal = terminal_of(STDOUT_FILENO)};
+	int result = upmu_list(machine, pattern, take_listing, &lister);
+
+	if (result) {
+		result = result < 0 ? cli_fail_library(NULL) : CLI_FAILED;
+	} else {
+		if (!json)
+			put_summary(&lister, pattern);
+		result = buffer_print(&lister.out);
+	}
+	buffer_free(&lister.out);
+	footnotes_free(&lister.footnotes);
+	return result;
+}
+
+static int run_list(struct option_parser *parser)
+{
+	struct upmu_machine *machine;
+	const char *pattern = NULL;
+	bool json = false;
+	int result;
+
+	while ((result = option_next(parser)) > 0) {
+		if (result == 'j')
+			json = true;
+		else if (pattern)
+			return option_refuse_operand(parser);
+		else
+			pattern = parser->value;
+	}
+	if (result)
+		return result;
+	if (option_open_machine(parser, &machine))
+		return CLI_FAILED;
+	result = print_list(machine, pattern, json);
+	upmu_machine_close(machine);
+	return result;
+}
+
+const struct subcommand list_subcommand = {
+	.name = "list",
+	.summary = "List the events, and which of them this user can open",
+	.usage = "[OPTIONS] [PATTERN]",
+	.epilogue = "PATTERN is a glob, any part of a name, or a kind such as `software`.\n"
+		    "See upmu-list(1).\n",
+	.options = list_options,
+	.run = run_list,
+};

@@ -1,0 +1,261 @@
+/* SPDX-License-Identifier: MIT */
+#include "cli/options.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/output/terminal.h"
+#include "cli/suggest.h"
+
+#define OPTION_ROOT 2
+#define HELP_COLUMN 30
+#define HELP_WIDTH 80
+
+static const struct option_spec common_options[] = {
+	{OPTION_ROOT, "root", "DIR", "read the machine's description beneath DIR", NULL},
+	{'h', "help", NULL, "show this help", NULL},
+	{0},
+};
+
+/* Walks the subcommand's options and then the common ones. NULL starts and ends the walk. */
+static const struct option_spec *following(const struct option_parser *parser,
+                                           const struct option_spec *option)
+{
+	option = option ? option + 1 : parser->subcommand->options;
+	if (option->name)
+		return option;
+	return option == &common_options[COUNT_OF(common_options) - 1] ? NULL : common_options;
+}
+
+static bool has_letter(const struct option_spec *option)
+{
+	return option->id > ' ' && option->id < OPTION_FIRST_LONG;
+}
+
+static void put_program(struct buffer *out, const struct subcommand *subcommand)
+{
+	buffer_text(out, *subcommand->name ? "upmu " : "upmu");
+	buffer_text(out, subcommand->name);
+}
+
+static void put_option_help(struct buffer *out, const struct option_spec *option)
+{
+	size_t line = out->length;
+
+	if (has_letter(option))
+		buffer_format(out, "  -%c, --%s", option->id, option->name);
+	else
+		buffer_format(out, "      --%s", option->name);
+	if (option->value)
+		buffer_format(out, " %s", option->value);
+	if (out->length - line >= HELP_COLUMN) {
+		buffer_char(out, '\n');
+		line = out->length;
+	}
+	buffer_align_left(out, line, HELP_COLUMN);
+	put_wrapped(out, option->help, HELP_COLUMN, HELP_WIDTH);
+}
+
+static int print_help(const struct option_parser *parser)
+{
+	const struct subcommand *subcommand = parser->subcommand;
+	struct buffer out = {0};
+
+	buffer_text(&out, "Usage: ");
+	put_program(&out, subcommand);
+	buffer_format(&out, " %s\n\n%s.\n\nOptions:\n", subcommand->usage, subcommand->summary);
+	for (const struct option_spec *option = NULL; (option = following(parser, option));)
+		if (option->help)
+			put_option_help(&out, option);
+	buffer_format(&out, "\n%s", subcommand->epilogue);
+	return buffer_print(&out) ? CLI_FAILED : CLI_ANSWERED;
+}
+
+/* Refuses an argument, with `guess` (a long option, or NULL) and --help as the fix. */
+static int refuse_argument(const struct option_parser *parser, const char *what,
+                           const char *argument, const char *why, const char *guess)
+{
+	struct buffer fix = {0};
+
+	if (guess)
+		buffer_format(&fix, "did you mean --%s? ", guess);
+	buffer_char(&fix, '`');
+	put_program(&fix, parser->subcommand);
+	buffer_text(&fix, " --help` shows the usage");
+	cli_misuse(why, buffer_string(&fix), "%s '%s'", what, argument);
+	buffer_free(&fix);
+	return CLI_MISUSED;
+}
+
+int option_refuse_operand(const struct option_parser *parser)
+{
+	return refuse_argument(parser, "unexpected argument", parser->value,
+	                       "there are more arguments than this subcommand takes", NULL);
+}
+
+static const char *spelling(const struct option_spec *option, char text[static 48])
+{
+	if (has_letter(option))
+		(void)snprintf(text, 48, "-%c (--%s)", option->id, option->name);
+	else
+		(void)snprintf(text, 48, "--%s", option->name);
+	return text;
+}
+
+int option_refuse(const struct option_parser *parser, const char *why, const char *fix)
+{
+	char name[48];
+
+	return cli_misuse(why, fix, "bad value '%.200s' for %s", parser->value,
+	                  spelling(parser->option, name));
+}
+
+/* `attached` is a value that came in the same argument, or NULL. */
+static int accept(struct option_parser *parser, const struct option_spec *option,
+                  const char *attached)
+{
+	char name[48];
+
+	parser->option = option;
+	parser->value = attached;
+	if (!option->help)
+		return cli_misuse("this flag of perf's has no counterpart in upmu", option->instead,
+		                  "%s is not supported", spelling(option, name));
+	if (attached && !option->value)
+		return option_refuse(parser, "this option takes no value", "leave the value out");
+	if (option->value && !attached) {
+		if (!*parser->rest) {
+			char fix[96];
+
+			(void)snprintf(fix, sizeof fix, "write --%s %s", option->name,
+			               option->value);
+			return cli_misuse("nothing follows it", fix, "%s needs a value",
+			                  spelling(option, name));
+		}
+		parser->value = *parser->rest++;
+	}
+	return option->id;
+}
+
+/* As in perf, any start of a name will do if only one option has it. */
+static int parse_long(struct option_parser *parser, const char *argument)
+{
+	const char *name = argument + 2;
+	size_t length = strcspn(name, "=");
+	const char *attached = name[length] ? name + length + 1 : NULL;
+	struct suggestion suggestion = {.typed = name, .length = length};
+	const struct option_spec *first = NULL;
+	const struct option_spec *second = NULL;
+
+	for (const struct option_spec *option = NULL; (option = following(parser, option));) {
+		if (!length || strncmp(option->name, name, length) != 0)
+			continue;
+		if (!option->name[length])
+			return accept(parser, option, attached);
+		if (!first)
+			first = option;
+		else if (!second)
+			second = option;
+	}
+	if (second) {
+		char why[128];
+
+		(void)snprintf(why, sizeof why, "it could be --%s or --%s", first->name,
+		               second->name);
+		return refuse_argument(parser, "ambiguous option", argument, why, NULL);
+	}
+	if (first)
+		return accept(parser, first, attached);
+
+	for (const struct option_spec *option = NULL; (option = following(parser, option));)
+		suggestion_offer(&suggestion, option->name);
+	return refuse_argument(parser, "unknown option", argument, "no option has that name",
+	                       suggestion.nearest);
+}
+
+static int parse_letter(struct option_parser *parser)
+{
+	char letter = *parser->letters++;
+
+	for (const struct option_spec *option = NULL; (option = following(parser, option));) {
+		const char *attached = NULL;
+
+		if (!has_letter(option) || option->id != letter)
+			continue;
+		if (option->value && *parser->letters) {
+			attached = parser->letters;
+			parser->letters = NULL;
+		}
+		return accept(parser, option, attached);
+	}
+	return refuse_argument(parser, "unknown option", (char[]){'-', letter, '\0'},
+	                       "no option has that letter", NULL);
+}
+
+static int parse_next(struct option_parser *parser)
+{
+	if (parser->letters && *parser->letters)
+		return parse_letter(parser);
+	if (!parser->only_operands && *parser->rest && strcmp(*parser->rest, "--") == 0) {
+		parser->only_operands = true;
+		parser->rest++;
+	}
+
+	const char *argument = *parser->rest;
+	if (!argument)
+		return OPTION_END;
+	if (parser->only_operands || argument[0] != '-' || !argument[1]) {
+		if (parser->subcommand->runs_command)
+			return OPTION_END;
+		parser->value = *parser->rest++;
+		return OPTION_OPERAND;
+	}
+	parser->rest++;
+	if (argument[1] == '-')
+		return parse_long(parser, argument);
+	parser->letters = argument + 1;
+	return parse_letter(parser);
+}
+
+int option_next(struct option_parser *parser)
+{
+	int id;
+
+	while ((id = parse_next(parser)) == OPTION_ROOT)
+		parser->root = parser->value;
+	return id == 'h' ? print_help(parser) : id;
+}
+
+bool scan_number(const char **text, long least, long most, long *number)
+{
+	const char *digits = *text + (**text == '-');
+	char *end;
+
+	if (*digits < '0' || *digits > '9')
+		return false;
+	errno = 0;
+	*number = strtol(*text, &end, 10);
+	*text = end;
+	return !errno && *number >= least && *number <= most;
+}
+
+int option_number(const struct option_parser *parser, long least, long most, const char *meaning,
+                  long *number)
+{
+	const char *text = parser->value;
+	char fix[128];
+
+	if (scan_number(&text, least, most, number) && !*text)
+		return 0;
+	(void)snprintf(fix, sizeof fix, "give %s, from %ld to %ld", meaning, least, most);
+	return option_refuse(parser,
+	                     *text || text == parser->value ? "it is not a whole number"
+	                                                    : "it is out of range",
+	                     fix);
+}
+
+int option_open_machine(const struct option_parser *parser, struct upmu_machine **machine)
+{
+	return upmu_machine_open(machine, parser->root) ? cli_fail_library(NULL) : 0;
+}

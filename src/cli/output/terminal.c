@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: MIT */
+#include "cli/output/terminal.h"
+
+#include <stdlib.h>
+#include <sys/ioctl.h>
+
+#include "cli/output/escape.h"
+
+#define DEFAULT_WIDTH 80
+#define MAX_FOOTNOTES 999
+
+struct terminal terminal_of(int fd)
+{
+	struct terminal terminal = {.width = DEFAULT_WIDTH};
+	struct winsize size;
+
+	if (ioctl(fd, TIOCGWINSZ, &size) != 0)
+		return terminal;
+
+	const char *kind = getenv("TERM");
+	const char *no_colour = getenv("NO_COLOR");
+	terminal.present = true;
+	terminal.moves_cursor = !kind || strcmp(kind, "dumb") != 0;
+	terminal.has_colour = terminal.moves_cursor && !(no_colour && *no_colour);
+	if (size.ws_col)
+		terminal.width = size.ws_col;
+	return terminal;
+}
+
+void put_colour(struct buffer *out, const struct terminal *terminal, enum colour colour)
+{
+	static const char *const sequences[] = {
+		[COLOUR_PLAIN] = "\033[0m",  [COLOUR_BOLD] = "\033[1m",
+		[COLOUR_DIM] = "\033[2m",    [COLOUR_RED] = "\033[31m",
+		[COLOUR_GREEN] = "\033[32m", [COLOUR_YELLOW] = "\033[33m",
+	};
+
+	if (terminal->has_colour)
+		buffer_text(out, sequences[colour]);
+}
+
+void put_wrapped(struct buffer *out, const char *text, size_t indent, size_t width)
+{
+	size_t column = indent;
+
+	while (*(text += strspn(text, " "))) {
+		size_t length = strcspn(text, " ");
+
+		if (column > indent && column + 1 + length > width) {
+			buffer_char(out, '\n');
+			buffer_spaces(out, indent);
+			column = indent;
+		} else if (column > indent) {
+			buffer_char(out, ' ');
+			column++;
+		}
+		size_t start = out->length;
+		escape_terminal_bytes(out, text, length);
+		column += buffer_columns_since(out, start);
+		text += length;
+	}
+	buffer_end_line(out);
+}
+
+size_t footnote_number(struct footnotes *footnotes, const char *text)
+{
+	for (size_t i = 0; i < footnotes->count; i++)
+		if (strcmp(footnotes->texts[i], text) == 0)
+			return i + 1;
+	if (footnotes->count == MAX_FOOTNOTES)
+		return 0;
+	footnotes->texts = cli_grow(footnotes->texts, footnotes->count, sizeof(char *));
+	footnotes->texts[footnotes->count] = cli_copy(text);
+	return ++footnotes->count;
+}
+
+void put_footnotes(struct buffer *out, const struct footnotes *footnotes, const char *prefix)
+{
+	for (size_t i = 0; i < footnotes->count; i++) {
+		buffer_format(out, "%s[%zu] ", prefix, i + 1);
+		escape_terminal(out, footnotes->texts[i]);
+		buffer_char(out, '\n');
+	}
+}
+
+void footnotes_free(struct footnotes *footnotes)
+{
+	for (size_t i = 0; i < footnotes->count; i++)
+		free(footnotes->texts[i]);
+	free(footnotes->texts);
+	*footnotes = (struct footnotes){0};
+}

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+#include "cli/output/value.h"
+
+#include <math.h>
+
+#include "cli/output/escape.h"
+
+void put_json_text(struct buffer *out, const char *key, const char *text)
+{
+	put_json_key(out, key);
+	put_json_string(out, text);
+}
+
+void put_json_number(struct buffer *out, const char *key, double number)
+{
+	put_json_key(out, key);
+	if (!isfinite(number)) {
+		buffer_text(out, "null");
+	} else if (number == 0 || (number >= 1e-3 && number < 1e15)) {
+		buffer_fixed(out, number, number < 1e6 ? 9 : 6);
+		while (out->data[out->length - 1] == '0')
+			out->length--;
+		if (out->data[out->length - 1] == '.')
+			out->length--;
+	} else {
+		buffer_exact(out, number);
+	}
+}
+
+static bool is_plain_count(const struct upmu_value *value)
+{
+	return (double)value->count == value->value;
+}
+
+void put_json_value(struct buffer *out, const struct upmu_value *value, const char *remark)
+{
+	if (is_plain_count(value)) {
+		put_json_key(out, "value");
+		buffer_unsigned(out, value->count);
+	} else {
+		put_json_number(out, "value", value->value);
+	}
+	put_json_text(out, "quality", upmu_quality_name(value->quality));
+	put_json_text(out, "scope", upmu_scope_name(value->scope));
+	put_json_text(out, "source", value->source);
+	put_json_key(out, "note");
+	buffer_char(out, '"');
+	escape_json(out, value->note);
+	if (*value->note && *remark)
+		buffer_text(out, "; ");
+	escape_json(out, remark);
+	buffer_char(out, '"');
+}
+
+void put_value(struct buffer *out, const struct upmu_value *value, unsigned decimals)
+{
+	if (!is_plain_count(value)) {
+		buffer_fixed(out, value->value, decimals);
+		return;
+	}
+	buffer_unsigned(out, value->count);
+	if (decimals) {
+		buffer_char(out, '.');
+		buffer_insert(out, out->length, '0', decimals);
+	}
+}
+
+static void put_labelled(struct buffer *out, const char *indent, const char *label,
+                         const char *text)
+{
+	if (!*text)
+		return;
+	buffer_text(out, indent);
+	buffer_text(out, label);
+	escape_terminal(out, text);
+	buffer_char(out, '\n');
+}
+
+void put_why_and_fix(struct buffer *out, const char *indent, const char *why, const char *fix)
+{
+	put_labelled(out, indent, "why: ", why);
+	put_labelled(out, indent, "fix: ", fix);
+}

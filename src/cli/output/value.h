@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* Values and refusals, written the same way by every subcommand. */
+#ifndef UPMU_CLI_OUTPUT_VALUE_H
+#define UPMU_CLI_OUTPUT_VALUE_H
+
+#include "cli/output/buffer.h"
+
+/* Starts a member of the JSON object being written, with a comma unless it is the first. */
+static inline void put_json_key(struct buffer *out, const char *key)
+{
+	buffer_text(out, out->data[out->length - 1] == '{' ? "\"" : ", \"");
+	buffer_text(out, key);
+	buffer_text(out, "\" : ");
+}
+
+void put_json_text(struct buffer *out, const char *key, const char *text);
+/* Null if it is not finite. */
+void put_json_number(struct buffer *out, const char *key, double number);
+
+/* The members value, quality, scope, source and note. `remark` is added to the note. */
+void put_json_value(struct buffer *out, const struct upmu_value *value, const char *remark);
+
+/* An available value. A plain count keeps all of its 64 bits. */
+void put_value(struct buffer *out, const struct upmu_value *value, unsigned decimals);
+
+/* A line for each of the two that is not empty. */
+void put_why_and_fix(struct buffer *out, const char *indent, const char *why, const char *fix);
+
+#endif

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: MIT */
+/* What the user asked of `upmu stat`. */
+#ifndef UPMU_CLI_STAT_CONFIG_H
+#define UPMU_CLI_STAT_CONFIG_H
+
+#include "cli/output/buffer.h"
+#include "cli/targets.h"
+
+enum stat_format {
+	FORMAT_TABLE,
+	FORMAT_CSV,
+	FORMAT_JSON,
+};
+
+/* What each event's total is split by. */
+enum stat_split {
+	SPLIT_NONE,
+	SPLIT_CPU,
+	SPLIT_CORE,
+	SPLIT_DIE,
+	SPLIT_SOCKET,
+	SPLIT_NODE,
+	SPLIT_THREAD,
+};
+
+enum stat_thousands {
+	THOUSANDS_ON_TERMINAL,
+	THOUSANDS_ALWAYS,
+	THOUSANDS_NEVER,
+};
+
+#define DELAY_UNTIL_ENABLED (-1)
+#define REPEAT_FOREVER 0
+
+struct stat_config {
+	/* What to count. */
+	struct buffer events;
+	unsigned detail;
+	bool no_events;
+	unsigned open_flags;
+
+	/* Where. */
+	enum upmu_target target;
+	const char *const *command; /* or NULL */
+	bool all_cpus;
+	const char *cpus;
+	struct pid_list processes;
+	struct pid_list threads;
+	struct name_list cgroups;
+	const char *each_cgroup;
+	bool no_inherit;
+
+	/* When. */
+	long delay_ms;
+	long interval_ms;
+	long interval_count;
+	long timeout_ms;
+	long repeat;
+	const char *control;
+	const char *pre;
+	const char *post;
+	bool sync;
+
+	/* How to show it. */
+	enum stat_split split;
+	enum stat_format format;
+	enum stat_thousands thousands;
+	const char *separator;
+	const char *output_path;
+	long output_fd; /* or -1 */
+	bool append;
+	bool clear_screen;
+	bool no_scale;
+	bool quiet;
+	bool verbose;
+};
+
+extern const struct option_spec stat_options[];
+
+/* Reads the flags. Free the result even if this fails. */
+int stat_config_parse(struct stat_config *config, struct option_parser *parser);
+/* Refuses flags that contradict each other, and works out the target and the events. */
+int stat_config_settle(struct stat_config *config, const char *root);
+void stat_config_free(struct stat_config *config);
+
+/* -a --per-thread: the target is every process that exists at the start. */
+static inline bool counts_every_thread(const struct stat_config *config)
+{
+	return config->all_cpus && config->split == SPLIT_THREAD;
+}
+
+#endif

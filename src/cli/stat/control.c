@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: MIT */
+#include "cli/stat/control.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/targets.h"
+
+static int refuse_channel(const char *channel)
+{
+	return cli_misuse("it is neither fd:CTL[,ACK] nor fifo:CTL[,ACK]",
+	                  "write --control fd:3,4 or --control fifo:ctl,ack",
+	                  "bad value '%s' for --control", channel);
+}
+
+static int adopt_descriptor(const char *text, int wrong_mode, int *fd)
+{
+	const char *rest = text;
+	long number;
+
+	if (!scan_number(&rest, 0, INT_MAX, &number) || *rest)
+		return cli_misuse("it is not a number", "write --control fd:3 or --control fd:3,4",
+		                  "bad descriptor '%s' for --control", text);
+
+	int flags = fcntl((int)number, F_GETFL);
+	if (flags < 0 || (flags & O_ACCMODE) == wrong_mode)
+		return cli_fail(wrong_mode == O_WRONLY ? "it is not open for reading"
+		                                       : "it is not open for writing",
+		                "open it on a FIFO first, as with `exec 3<>ctl`",
+		                "cannot use descriptor %ld for --control", number);
+	*fd = (int)number;
+	return 0;
+}
+
+static int open_fifo(const char *path, int *fd)
+{
+	struct stat status;
+
+	/* Holding both ends lets writers come and go without an end of file. */
+	*fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
+	if (*fd >= 0 && fstat(*fd, &status) == 0 && S_ISFIFO(status.st_mode))
+		return 0;
+	return cli_fail(*fd < 0 ? strerror(errno) : "it is not a FIFO",
+	                "make it with mkfifo, readable and writable by this user",
+	                "cannot use '%s' for --control", path);
+}
+
+int control_open(struct control *control, const char *channel)
+{
+	struct name_list ends = {0};
+	int result = 0;
+
+	*control = (struct control){.fd = -1, .ack_fd = -1};
+	if (!channel)
+		return 0;
+
+	bool is_fifo = strncmp(channel, "fifo:", strlen("fifo:")) == 0;
+	if (!is_fifo && strncmp(channel, "fd:", strlen("fd:")) != 0)
+		return refuse_channel(channel);
+	name_list_split(&ends, strchr(channel, ':') + 1);
+	if (ends.count > 2)
+		result = refuse_channel(channel);
+	for (size_t i = 0; !result && i < ends.count; i++) {
+		int *fd = i ? &control->ack_fd : &control->fd;
+
+		result = is_fifo ? open_fifo(ends.names[i], fd)
+		                 : adopt_descriptor(ends.names[i], i ? O_RDONLY : O_WRONLY, fd);
+	}
+	name_list_free(&ends);
+	return result;
+}
+
+void control_receive(struct control *control)
+{
+	ssize_t count = read(control->fd, control->pending + control->length,
+	                     sizeof control->pending - 1 - control->length);
+
+	if (count > 0)
+		control->length += (size_t)count;
+	else if (count == 0 || (errno != EAGAIN && errno != EINTR))
+		control->fd = -1;
+	control->pending[control->length] = '\0';
+}
+
+static enum control_order order_named(const char *text, size_t length)
+{
+	static const char *const names[] = {
+		[CONTROL_NONE] = "",     [CONTROL_ENABLE] = "enable", [CONTROL_DISABLE] = "disable",
+		[CONTROL_PING] = "ping", [CONTROL_STOP] = "stop",
+	};
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (strlen(names[i]) == length && memcmp(names[i], text, length) == 0)
+			return (enum control_order)i;
+	return CONTROL_UNKNOWN;
+}
+
+/* An order ends with a newline or a null byte. perf also takes a whole one that has neither. */
+enum control_order control_next(struct control *control)
+{
+	enum control_order order = CONTROL_NONE;
+
+	while (order == CONTROL_NONE && control->length) {
+		size_t length = strcspn(control->pending, "\n");
+		bool is_ended = length < control->length;
+
+		order = order_named(control->pending, length);
+		if (order == CONTROL_UNKNOWN) {
+			if (!is_ended && length < sizeof control->pending - 1)
+				return CONTROL_NONE;
+			cli_fail("--control acts on all of the events, and knows four orders",
+			         "send enable, disable, ping or stop", "unknown order '%.*s'",
+			         (int)length, control->pending);
+		}
+		control->length -= length + is_ended;
+		memmove(control->pending, control->pending + length + is_ended,
+		        control->length + 1);
+	}
+	return order;
+}
+
+void control_acknowledge(const struct control *control)
+{
+	static const char ack[] = "ack\n"; /* perf sends the null byte too, and clients read five */
+	struct pollfd room = {.fd = control->ack_fd, .events = POLLOUT};
+
+	/* A client that does not read its acknowledgements must not hold up the counting. */
+	if (poll(&room, 1, 0) == 1)
+		(void)!write(control->ack_fd, ack, sizeof ack);
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* --control: perf's protocol for turning counting on and off from outside. */
+#ifndef UPMU_CLI_STAT_CONTROL_H
+#define UPMU_CLI_STAT_CONTROL_H
+
+#include "cli/cli.h"
+
+enum control_order {
+	CONTROL_NONE,
+	CONTROL_ENABLE,
+	CONTROL_DISABLE,
+	CONTROL_PING,
+	CONTROL_STOP,
+	CONTROL_UNKNOWN, /* already reported */
+};
+
+struct control {
+	int fd; /* -1 without a channel, or once it is closed at the other end */
+	int ack_fd;
+	char pending[128];
+	size_t length;
+};
+
+/* `channel` is the option's value, or NULL. The descriptors stay open until upmu exits. */
+int control_open(struct control *control, const char *channel);
+
+/* When `fd` polls readable: receive, then take and acknowledge orders until there are none. */
+void control_receive(struct control *control);
+enum control_order control_next(struct control *control);
+void control_acknowledge(const struct control *control);
+
+#endif

@@ -1,0 +1,330 @@
+/* SPDX-License-Identifier: MIT */
+#include "cli/stat/counts.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "cli/stat/metrics.h"
+
+#define MAX_ATTACH_ATTEMPTS 50
+
+void counts_init(struct counts *counts, const struct stat_config *config,
+                 struct upmu_machine *machine)
+{
+	*counts = (struct counts){
+		.config = config,
+		.places = {.split = config->split, .machine = machine},
+	};
+}
+
+void counts_close_set(struct counts *counts)
+{
+	upmu_close(counts->set);
+	counts->set = NULL;
+}
+
+void counts_free(struct counts *counts)
+{
+	counts_close_set(counts);
+	places_free(&counts->places);
+	free(counts->events);
+	free(counts->cells);
+	free(counts->parts);
+}
+
+const char *modifiers_of(const char *event)
+{
+	const char *letters = event + strlen(event);
+
+	while (letters > event && strchr("ukhIGHDWe", letters[-1]))
+		letters--;
+	return letters > event && (letters[-1] == ':' || letters[-1] == '/') ? letters : NULL;
+}
+
+bool has_other_scope(const struct counts *counts, const struct cell *cell)
+{
+	const struct stat_event *event = &counts->events[cell->value.index];
+	enum upmu_scope scope = cell->value.scope;
+
+	if (event->is_tool_time && strcmp(event->info.generic, "duration_time") == 0)
+		return false;
+	if (*event->info.cgroup)
+		return scope != UPMU_SCOPE_CGROUP;
+	switch (counts->config->target) {
+	case UPMU_TARGET_CGROUPS:
+	case UPMU_TARGET_CPUS:
+	case UPMU_TARGET_MACHINE:
+		return scope != UPMU_SCOPE_CPU &&
+		       (scope != UPMU_SCOPE_SYSTEM || counts->config->cpus);
+	default:
+		return scope != UPMU_SCOPE_TASK;
+	}
+}
+
+static struct upmu_options options_for(const struct counts *counts)
+{
+	const struct stat_config *config = counts->config;
+	const struct pid_list *tasks =
+		config->threads.count ? &config->threads : &config->processes;
+	struct upmu_options options = UPMU_INIT(upmu_options);
+
+	options.target = config->target;
+	options.flags = config->open_flags;
+	options.machine = counts->places.machine;
+	options.pids = tasks->pids;
+	options.pid_count = tasks->count;
+	options.cgroups = (const char *const *)config->cgroups.names;
+	options.cgroup_count = config->cgroups.count;
+	options.cpus = config->cpus;
+	return options;
+}
+
+/* A process may end between being listed and being opened, which calls for a new list. */
+static int open_every_thread(struct counts *counts, struct upmu_options *options)
+{
+	const char *events = counts->config->events.data;
+	struct pid_list everyone = {0};
+	int result = -ESRCH;
+
+	for (int attempt = 0; result == -ESRCH && attempt < MAX_ATTACH_ATTEMPTS; attempt++) {
+		if (pid_list_of_machine(&everyone)) {
+			free(everyone.pids);
+			return CLI_FAILED;
+		}
+		options->pids = everyone.pids;
+		options->pid_count = everyone.count;
+		result = upmu_open(&counts->set, events, options);
+	}
+	free(everyone.pids);
+	return result ? cli_fail_library(events) : 0;
+}
+
+static int describe_events(struct counts *counts)
+{
+	size_t count = upmu_event_count(counts->set);
+
+	if (counts->events && count != counts->event_count)
+		return cli_fail("a wildcard matches other events than in the first run",
+		                "name the events in full", "cannot repeat the measurement");
+	counts->event_count = count;
+	counts->events = cli_resize(counts->events, count, sizeof(struct stat_event));
+	for (size_t i = 0; i < count; i++) {
+		struct stat_event *event = &counts->events[i];
+
+		*event = (struct stat_event){.info = UPMU_INIT(upmu_event_info)};
+		if (upmu_event_info(counts->set, i, &event->info))
+			return cli_fail_library(NULL);
+
+		const char *generic = event->info.generic;
+		double scale = event->info.scale;
+		event->decimals =
+			scale >= 1 && scale < 1e18 && scale == (double)(uint64_t)scale ? 0 : 2;
+		event->is_tool_time = strcmp(generic, "duration_time") == 0 ||
+		                      strcmp(generic, "user_time") == 0 ||
+		                      strcmp(generic, "system_time") == 0;
+	}
+	metrics_choose(counts);
+	return 0;
+}
+
+/* Returns the number of parts. */
+static int read_parts(struct counts *counts, unsigned flags)
+{
+	size_t needed = counts->event_count;
+
+	for (;;) {
+		if (needed > counts->part_capacity) {
+			counts->parts =
+				cli_resize(counts->parts, needed, sizeof(struct upmu_value));
+			counts->part_capacity = needed;
+			counts->parts[0] = (struct upmu_value)UPMU_INIT(upmu_value);
+		}
+
+		int count = (counts->config->split == SPLIT_NONE ? upmu_read : upmu_read_parts)(
+			counts->set, counts->parts, counts->part_capacity, flags);
+		if (count < 0)
+			return cli_fail_library(NULL);
+		if ((size_t)count <= counts->part_capacity)
+			return count;
+		needed = (size_t)count;
+	}
+}
+
+/* Gives rows to the CPUs or tasks that were asked for, even if no event opened on them. */
+static void add_expected_places(struct counts *counts)
+{
+	struct upmu_options options = options_for(counts);
+	struct upmu_counter counter = UPMU_INIT(upmu_counter);
+	struct upmu_plan *plan = NULL;
+
+	if (counts->config->split == SPLIT_THREAD) {
+		for (size_t i = 0; !counts->places.count && i < options.pid_count; i++)
+			place_of_thread(&counts->places, options.pids[i]);
+		return;
+	}
+	options = (struct upmu_options){
+		.size = sizeof options,
+		.target = options.cpus ? UPMU_TARGET_CPUS : UPMU_TARGET_MACHINE,
+		.machine = options.machine,
+		.cpus = options.cpus,
+	};
+	if (upmu_plan_open(&plan, "cpu-clock", &options) == 0 &&
+	    upmu_plan_counter(plan, 0, 0, 0, &counter) == 0)
+		for (size_t i = 0; i < counter.cpu_count; i++)
+			place_of_cpu(&counts->places, counter.cpus[i]);
+	upmu_plan_close(plan);
+}
+
+/* Returns false for a part that is the whole of its event. */
+static bool find_place(struct counts *counts, const struct upmu_value *part, size_t *place)
+{
+	if (counts->config->split == SPLIT_THREAD && part->tid >= 0)
+		*place = place_of_thread(&counts->places, part->tid);
+	else if (counts->config->split != SPLIT_THREAD && part->cpu >= 0)
+		*place = place_of_cpu(&counts->places, part->cpu);
+	else
+		return false;
+	return true;
+}
+
+/* Names and topology are read before counting starts, while the threads and CPUs are there. */
+static int discover_places(struct counts *counts)
+{
+	int count = read_parts(counts, 0);
+	size_t place;
+
+	for (int i = 0; i < count; i++)
+		find_place(counts, &counts->parts[i], &place);
+	add_expected_places(counts);
+	return count < 0 ? count : 0;
+}
+
+int counts_open(struct counts *counts, struct upmu_command *command)
+{
+	const struct stat_config *config = counts->config;
+	struct upmu_options options = options_for(counts);
+	int result = 0;
+
+	if (!config->events.length)
+		return 0;
+	options.command = command;
+	if (counts_every_thread(config))
+		result = open_every_thread(counts, &options);
+	else if (upmu_open(&counts->set, config->events.data, &options))
+		result = cli_fail_library(config->events.data);
+	if (!result)
+		result = describe_events(counts);
+	if (!result && config->split != SPLIT_NONE)
+		result = discover_places(counts);
+	if (!result && !counts->places.count)
+		place_of_whole(&counts->places);
+	return result;
+}
+
+static void fit_cells(struct counts *counts)
+{
+	size_t needed = counts->places.count * counts->event_count;
+
+	if (needed <= counts->cell_count)
+		return;
+	counts->cells = cli_resize(counts->cells, needed, sizeof(struct cell));
+	memset(counts->cells + counts->cell_count, 0,
+	       (needed - counts->cell_count) * sizeof(struct cell));
+	counts->cell_count = needed;
+}
+
+static struct cell *add_part(struct counts *counts, size_t place, const struct upmu_value *part)
+{
+	struct cell *cell = counts_cell(counts, place, part->index);
+
+	if (cell->part_count++) {
+		upmu_value_add(&cell->value, part);
+	} else {
+		cell->value = *part;
+		cell->remark = "";
+	}
+	return cell;
+}
+
+/* As in perf, an event that did not open has a row everywhere, and any other in the first place. */
+static void add_unsplit(struct counts *counts, const struct upmu_value *part)
+{
+	const struct places *places = &counts->places;
+
+	if (counts->events[part->index].info.quality != UPMU_UNAVAILABLE) {
+		add_part(counts, places->sorted[0], part)->remark =
+			"cannot be split, so this row holds the whole of it";
+		return;
+	}
+	for (size_t place = 0; place < places->count; place++) {
+		struct cell *cell = add_part(counts, place, part);
+
+		if (places->all[place].cpu_count)
+			cell->part_count = places->all[place].cpu_count;
+	}
+}
+
+static void undo_scaling(struct cell *cell)
+{
+	struct upmu_value *value = &cell->value;
+
+	if (value->running_ns >= value->enabled_ns)
+		return;
+	if (value->count == value->raw || !value->count)
+		value->count = value->raw;
+	else if (value->value == (double)value->count)
+		value->value = (double)value->raw;
+	else
+		value->value *= (double)value->raw / (double)value->count;
+	value->count = value->raw;
+	if (value->quality == UPMU_SCALED)
+		value->quality = UPMU_MEASURED;
+	cell->remark = "--no-scale: this covers only the time in which it held a counter";
+}
+
+static void mark_disabled(struct cell *cell)
+{
+	cell->value.value = NAN;
+	cell->value.quality = UPMU_UNAVAILABLE;
+	cell->value.flags |= UPMU_VALUE_NOT_COUNTED;
+	cell->value.note = "counting was disabled throughout; shorten -D, or send `enable` to "
+			   "--control";
+	cell->remark = "";
+}
+
+int counts_read(struct counts *counts, unsigned flags, uint64_t counting_ns)
+{
+	int count = counts->set ? read_parts(counts, flags) : 0;
+
+	if (count < 0)
+		return count;
+	counts->counting_ns = counting_ns;
+	fit_cells(counts);
+	for (size_t i = 0; i < counts->cell_count; i++)
+		counts->cells[i].part_count = 0;
+
+	for (const struct upmu_value *part = counts->parts; count--; part++) {
+		size_t place = 0;
+
+		if (counts->config->split == SPLIT_NONE || find_place(counts, part, &place)) {
+			fit_cells(counts);
+			add_part(counts, place, part);
+		} else {
+			add_unsplit(counts, part);
+		}
+	}
+
+	for (size_t i = 0; i < counts->cell_count; i++) {
+		struct cell *cell = &counts->cells[i];
+
+		if (!cell->part_count)
+			continue;
+		if (!counting_ns &&
+		    counts->events[cell->value.index].info.quality != UPMU_UNAVAILABLE)
+			mark_disabled(cell);
+		if (counts->config->no_scale && has_value(cell))
+			undo_scaling(cell);
+	}
+	return 0;
+}

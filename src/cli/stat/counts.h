@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+/* A set's values, gathered into a cell for each event in each place. */
+#ifndef UPMU_CLI_STAT_COUNTS_H
+#define UPMU_CLI_STAT_COUNTS_H
+
+#include "cli/stat/places.h"
+
+#define NO_EVENT SIZE_MAX
+
+struct ratio;
+
+struct stat_event {
+	struct upmu_event_info info;
+	unsigned decimals;
+	bool is_tool_time;         /* duration_time, user_time or system_time */
+	const struct ratio *ratio; /* its metric, or NULL */
+	size_t divisor;            /* the event that the metric divides by, or NO_EVENT */
+};
+
+struct cell {
+	struct upmu_value value;
+	size_t part_count;  /* 0 if the event has no value in this place */
+	const char *remark; /* what the command adds to the library's note */
+	double spread;      /* over runs: the mean's standard error, in percent of it */
+};
+
+struct counts {
+	const struct stat_config *config;
+	struct upmu_set *set; /* NULL if there are no events */
+	struct stat_event *events;
+	size_t event_count;
+	struct places places;
+	struct cell *cells; /* place by place */
+	size_t cell_count;
+	struct upmu_value *parts;
+	size_t part_capacity;
+	uint64_t counting_ns; /* the wall time that the cells cover */
+};
+
+void counts_init(struct counts *counts, const struct stat_config *config,
+                 struct upmu_machine *machine);
+
+/* Opens the set for one run, in place of the last. `command` may be NULL. */
+int counts_open(struct counts *counts, struct upmu_command *command);
+void counts_close_set(struct counts *counts);
+
+/* Fills the cells. It allocates only when a CPU is new. `flags` are UPMU_READ_*. */
+int counts_read(struct counts *counts, unsigned flags, uint64_t counting_ns);
+void counts_free(struct counts *counts);
+
+static inline struct cell *counts_cell(const struct counts *counts, size_t place, size_t event)
+{
+	return &counts->cells[place * counts->event_count + event];
+}
+
+static inline bool has_value(const struct cell *cell)
+{
+	return cell->part_count && cell->value.quality != UPMU_UNAVAILABLE;
+}
+
+/* Whether the value covers something other than what the run counts. */
+bool has_other_scope(const struct counts *counts, const struct cell *cell);
+
+/* The letters that end an event's name, as in "cycles:uk"; NULL if there is no place for them. */
+const char *modifiers_of(const char *event);
+
+#endif

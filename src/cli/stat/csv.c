@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: MIT */
+/* -x: perf's columns, and no others. */
+#include <unistd.h>
+
+#include "cli/output/escape.h"
+#include "cli/stat/report.h"
+
+#define TIME_WIDTH 16
+
+struct line {
+	struct buffer *out;
+	const char *separator;
+	bool keep_newlines;
+	size_t field; /* where the current one began */
+};
+
+static void next_field(struct line *line)
+{
+	quote_csv_field(line->out, line->field, line->separator);
+	buffer_text(line->out, line->separator);
+	line->field = line->out->length;
+}
+
+static void put_text_field(struct line *line, const char *text, const char *suffix)
+{
+	escape_csv(line->out, text, line->keep_newlines);
+	buffer_text(line->out, suffix);
+	next_field(line);
+}
+
+/* With no column for notes, they are kept for standard error, each under its event's name. */
+static void keep_notes(struct report *report, const struct row *row)
+{
+	const char *texts[] = {row->cell->value.note, row->cell->remark};
+	struct buffer *scratch = &report->out;
+	size_t end = scratch->length;
+
+	for (size_t i = 0; i < COUNT_OF(texts); i++) {
+		if (!*texts[i] || row->event->info.quality == UPMU_UNAVAILABLE)
+			continue;
+		buffer_text(scratch, row->cell->value.event);
+		buffer_text(scratch, ": ");
+		buffer_text(scratch, texts[i]);
+		footnote_number(&report->footnotes, buffer_string(scratch) + end);
+		scratch->length = end;
+	}
+}
+
+void put_csv_row(struct report *report, const struct row *row)
+{
+	const struct stat_config *config = report->config;
+	const struct upmu_value *value = &row->cell->value;
+	struct buffer *out = &report->out;
+	struct line line = {out, config->separator, !report->terminal.present, out->length};
+
+	if (config->interval_ms) {
+		buffer_seconds(out, report->interval_end_ns);
+		if (*config->separator != ' ')
+			buffer_align_right(out, line.field, TIME_WIDTH);
+		next_field(&line);
+	}
+	if (config->split != SPLIT_NONE)
+		put_text_field(&line, row->place->label, "");
+	if (shows_cpu_count(config->split)) {
+		buffer_unsigned(out, row->cell->part_count);
+		next_field(&line);
+	}
+	put_count(out, value, row->event->decimals);
+	next_field(&line);
+	put_text_field(&line, value->unit, "");
+	put_text_field(&line, value->event, user_only_suffix(value));
+	if (config->cgroups.count)
+		put_text_field(&line, row->event->info.cgroup, "");
+	if (report->shows_spread) {
+		buffer_fixed(out, row->cell->spread, 2);
+		buffer_char(out, '%');
+		next_field(&line);
+	}
+	buffer_unsigned(out, value->running_ns);
+	next_field(&line);
+	buffer_fixed(out, percent_running(value), 2);
+	next_field(&line);
+
+	/* A value that is not a true count of the target has no metric, and says so in its place.
+	 */
+	if (row->metric.unit)
+		buffer_fixed(out, row->metric.value, row->metric.decimals);
+	next_field(&line);
+	if (row->metric.unit)
+		buffer_text(out, row->metric.unit);
+	else if (value->quality > UPMU_SCALED || has_other_scope(report->counts, row->cell))
+		put_marks(out, report->counts, row->cell, " ");
+	quote_csv_field(out, line.field, line.separator);
+	buffer_char(out, '\n');
+
+	if (report->fd != STDERR_FILENO)
+		keep_notes(report, row);
+}

@@ -1,0 +1,316 @@
+/* SPDX-License-Identifier: MIT */
+/* The flags of `upmu stat`, each taken by itself. */
+#include <limits.h>
+#include <stdlib.h>
+
+#include "cli/stat/config.h"
+
+#define MAX_MS INT_MAX
+#define MAX_REPEAT 1000000
+
+enum {
+	FLAG_ALL_KERNEL = OPTION_FIRST_LONG,
+	FLAG_ALL_USER,
+	FLAG_APPEND,
+	FLAG_CONTROL,
+	FLAG_FOR_EACH_CGROUP,
+	FLAG_HYBRID_MERGE,
+	FLAG_INTERVAL_CLEAR,
+	FLAG_INTERVAL_COUNT,
+	FLAG_LOG_FD,
+	FLAG_NO_BIG_NUM,
+	FLAG_NO_SCALE,
+	FLAG_PER_CORE,
+	FLAG_PER_DIE,
+	FLAG_PER_NODE,
+	FLAG_PER_SOCKET,
+	FLAG_PER_THREAD,
+	FLAG_POST,
+	FLAG_PRE,
+	FLAG_QUIET,
+	FLAG_SCALE,
+	FLAG_STRICT,
+	FLAG_TIMEOUT,
+	FLAG_REFUSED,
+};
+
+#define FLAG(id, name, value, help)                                                                \
+	{                                                                                          \
+		id, name, value, help, NULL                                                        \
+	}
+#define REFUSED(id, name, instead)                                                                 \
+	{                                                                                          \
+		id, name, NULL, NULL, instead                                                      \
+	}
+
+static const char count_the_inputs[] =
+	"count the metric's events with -e, and work it out from the -j output";
+static const char use_topdown_events[] =
+	"count the events that `upmu list topdown` shows with -e, or use perf stat for this";
+static const char use_perf_counters[] = "leave it out: upmu opens counters of its own";
+
+const struct option_spec stat_options[] = {
+	FLAG('e', "event", "EVENTS", "count these events; see `upmu list`"),
+	FLAG('d', "detailed", NULL, "add cache events; up to three times for more"),
+	FLAG('n', "null", NULL, "add no default events, and so only measure time"),
+	FLAG(FLAG_STRICT, "strict", NULL, "do not start if an event is unavailable"),
+#ifdef UPMU_OPEN_ALL_USER
+	FLAG(FLAG_ALL_USER, "all-user", NULL, "count in user space only"),
+	FLAG(FLAG_ALL_KERNEL, "all-kernel", NULL, "count in the kernel only"),
+#else
+	REFUSED(FLAG_ALL_USER, "all-user", "add :u to each event, as in -e cycles:u"),
+	REFUSED(FLAG_ALL_KERNEL, "all-kernel", "add :k to each event, as in -e cycles:k"),
+#endif
+
+	FLAG('a', "all-cpus", NULL, "count the whole machine"),
+	FLAG('C', "cpu", "CPUS", "count these CPUs, such as 0-3,8"),
+	FLAG('p', "pid", "PIDS", "count these running processes"),
+	FLAG('t', "tid", "TIDS", "count these running threads"),
+	FLAG('G', "cgroup", "NAMES", "count in one cgroup, or the nth event in the nth"),
+	FLAG(FLAG_FOR_EACH_CGROUP, "for-each-cgroup", "NAMES",
+             "count every event in each of these cgroups, given by name or regular expression"),
+	FLAG('i', "no-inherit", NULL, "leave out new threads and children"),
+
+	FLAG('A', "no-aggr", NULL, "a row for each CPU"),
+	FLAG(FLAG_PER_CORE, "per-core", NULL, "a row for each core"),
+	FLAG(FLAG_PER_DIE, "per-die", NULL, "a row for each die"),
+	FLAG(FLAG_PER_SOCKET, "per-socket", NULL, "a row for each socket"),
+	FLAG(FLAG_PER_NODE, "per-node", NULL, "a row for each NUMA node"),
+	FLAG(FLAG_PER_THREAD, "per-thread", NULL, "a row for each thread of -p, -t or -a"),
+
+	FLAG('I', "interval-print", "MS", "print the counts of every MS milliseconds"),
+	FLAG(FLAG_INTERVAL_COUNT, "interval-count", "N", "stop after N intervals"),
+	FLAG(FLAG_INTERVAL_CLEAR, "interval-clear", NULL, "clear the screen for each interval"),
+	FLAG(FLAG_TIMEOUT, "timeout", "MS", "stop after MS milliseconds"),
+	FLAG('D', "delay", "MS", "start counting after MS milliseconds; with -1, on `enable`"),
+	FLAG(FLAG_CONTROL, "control", "CHANNEL",
+             "take `enable` and `disable` from fd:CTL[,ACK] or fifo:CTL[,ACK]"),
+	FLAG('r', "repeat", "N", "print the mean of N runs; with 0, each run until interrupted"),
+	FLAG(FLAG_PRE, "pre", "SCRIPT", "run this in a shell before each run"),
+	FLAG(FLAG_POST, "post", "SCRIPT", "run this in a shell after each run"),
+	FLAG('S', "sync", NULL, "flush the file systems before each run"),
+
+	FLAG('x', "field-separator", "SEP", "print CSV, with this separator"),
+	FLAG('j', "json-output", NULL, "print a JSON object a line"),
+	FLAG('o', "output", "FILE", "print to FILE, not to standard error"),
+	FLAG(FLAG_APPEND, "append", NULL, "add to the end of FILE"),
+	FLAG(FLAG_LOG_FD, "log-fd", "FD", "print to this descriptor"),
+	FLAG(FLAG_QUIET, "quiet", NULL, "print nothing but errors"),
+	FLAG('v', "verbose", NULL, "say where each event comes from"),
+	FLAG('B', "big-num", NULL, "separate thousands, as on a terminal"),
+	FLAG(FLAG_NO_BIG_NUM, "no-big-num", NULL, "never separate thousands"),
+	FLAG(FLAG_NO_SCALE, "no-scale", NULL, "do not scale up multiplexed counts"),
+	FLAG(FLAG_SCALE, "scale", NULL, "scale them up, which is the default"),
+	FLAG(FLAG_HYBRID_MERGE, "hybrid-merge", NULL, "add up kinds of core, which is the default"),
+
+	REFUSED('g', "group", "put the events in braces, as in -e '{cycles,instructions}'"),
+	REFUSED('M', "metrics", count_the_inputs),
+	REFUSED('T', "transaction", "count the events that `upmu list 'tx-*'` shows with -e"),
+	REFUSED('b', "bpf-prog", "use `bpftool prog profile`, or perf stat, for this"),
+	REFUSED(FLAG_REFUSED, "bpf-attr-map", use_perf_counters),
+	REFUSED(FLAG_REFUSED, "bpf-counters", use_perf_counters),
+	REFUSED(FLAG_REFUSED, "cputype", "name the core PMU, as in -e cpu_core/cycles/"),
+	REFUSED(FLAG_REFUSED, "filter", "narrow the count with -p, -t, -G or -C instead"),
+	REFUSED(FLAG_REFUSED, "iostat", "count the events that `upmu list iio` shows with -a -e"),
+	REFUSED(FLAG_REFUSED, "metric-no-group", count_the_inputs),
+	REFUSED(FLAG_REFUSED, "metric-no-merge", count_the_inputs),
+	REFUSED(FLAG_REFUSED, "metric-no-threshold", count_the_inputs),
+	REFUSED(FLAG_REFUSED, "metric-only", "read metric-value from the -j output"),
+	REFUSED(FLAG_REFUSED, "no-csv-summary", "leave it out: -I prints no summary"),
+	REFUSED(FLAG_REFUSED, "no-merge", "name each PMU, as in -e uncore_imc_0/cas_count_read/"),
+	REFUSED(FLAG_REFUSED, "per-cache", "use -A or --per-core, and add up the rows"),
+	REFUSED(FLAG_REFUSED, "per-cluster", "use -A or --per-core, and add up the rows"),
+	REFUSED(FLAG_REFUSED, "percore-show-thread", "use --per-core"),
+	REFUSED(FLAG_REFUSED, "pfm-events", "give libpfm4's names to -e"),
+	REFUSED(FLAG_REFUSED, "smi-cost", "use -a -e msr/smi/,msr/aperf/,cycles"),
+	REFUSED(FLAG_REFUSED, "summary", "add up the intervals, or leave out -I for the total"),
+	REFUSED(FLAG_REFUSED, "table", "use -r 0 to print each run"),
+	REFUSED(FLAG_REFUSED, "td-level", use_topdown_events),
+	REFUSED(FLAG_REFUSED, "topdown", use_topdown_events),
+	{0},
+};
+
+static int add_events(struct stat_config *config, const struct option_parser *parser)
+{
+	if (!*parser->value)
+		return option_refuse(parser, "it names no event", "`upmu list` shows the names");
+	if (config->events.length)
+		buffer_char(&config->events, ',');
+	buffer_text(&config->events, parser->value);
+	return 0;
+}
+
+static int set_split(struct stat_config *config, const struct option_parser *parser,
+                     enum stat_split split)
+{
+	if (config->split != SPLIT_NONE && config->split != split)
+		return cli_misuse("rows are split in one way at a time",
+		                  "keep one of -A and the --per-* options",
+		                  "--%s conflicts with an earlier option", parser->option->name);
+	config->split = split;
+	return 0;
+}
+
+static int set_format(struct stat_config *config, enum stat_format format)
+{
+	if (config->format != FORMAT_TABLE && config->format != format)
+		return cli_misuse("the output has one format", "keep one of them",
+		                  "-x and -j cannot be used together");
+	config->format = format;
+	return 0;
+}
+
+static int set_separator(struct stat_config *config, const struct option_parser *parser)
+{
+	if (!*parser->value || strpbrk(parser->value, "\"\n"))
+		return option_refuse(parser,
+		                     "a separator cannot be empty, or hold a quote or a newline",
+		                     "use one such as -x, or -x '\\t'");
+	config->separator = strcmp(parser->value, "\\t") == 0 ? "\t" : parser->value;
+	return set_format(config, FORMAT_CSV);
+}
+
+/* Takes the flags whose value can be refused. */
+static int take_checked(struct stat_config *config, const struct option_parser *parser, int id)
+{
+	switch (id) {
+	case 'e':
+		return add_events(config, parser);
+	case 'p':
+		return pid_list_parse(&config->processes, parser);
+	case 't':
+		return pid_list_parse(&config->threads, parser);
+	case 'A':
+		return set_split(config, parser, SPLIT_CPU);
+	case FLAG_PER_CORE:
+		return set_split(config, parser, SPLIT_CORE);
+	case FLAG_PER_DIE:
+		return set_split(config, parser, SPLIT_DIE);
+	case FLAG_PER_SOCKET:
+		return set_split(config, parser, SPLIT_SOCKET);
+	case FLAG_PER_NODE:
+		return set_split(config, parser, SPLIT_NODE);
+	case FLAG_PER_THREAD:
+		return set_split(config, parser, SPLIT_THREAD);
+	case 'I':
+		return option_number(parser, 1, MAX_MS, "milliseconds", &config->interval_ms);
+	case FLAG_INTERVAL_COUNT:
+		return option_number(parser, 1, INT_MAX, "a count", &config->interval_count);
+	case FLAG_TIMEOUT:
+		return option_number(parser, 1, MAX_MS, "milliseconds", &config->timeout_ms);
+	case 'D':
+		return option_number(parser, -1, MAX_MS, "milliseconds", &config->delay_ms);
+	case 'r':
+		return option_number(parser, 0, MAX_REPEAT, "a number of runs", &config->repeat);
+	case FLAG_LOG_FD:
+		return option_number(parser, 0, INT_MAX, "a descriptor", &config->output_fd);
+	case 'x':
+		return set_separator(config, parser);
+	case 'j':
+		return set_format(config, FORMAT_JSON);
+	default:
+		return 0;
+	}
+}
+
+static int take_flag(struct stat_config *config, const struct option_parser *parser, int id)
+{
+	switch (id) {
+	case 'd':
+		config->detail++;
+		break;
+	case 'n':
+		config->no_events = true;
+		break;
+	case FLAG_STRICT:
+		config->open_flags |= UPMU_OPEN_STRICT;
+		break;
+#ifdef UPMU_OPEN_ALL_USER
+	case FLAG_ALL_USER:
+		config->open_flags |= UPMU_OPEN_ALL_USER;
+		break;
+	case FLAG_ALL_KERNEL:
+		config->open_flags |= UPMU_OPEN_ALL_KERNEL;
+		break;
+#endif
+	case 'a':
+		config->all_cpus = true;
+		break;
+	case 'C':
+		config->cpus = parser->value;
+		break;
+	case 'G':
+		name_list_split(&config->cgroups, parser->value);
+		break;
+	case FLAG_FOR_EACH_CGROUP:
+		config->each_cgroup = parser->value;
+		break;
+	case 'i':
+		config->no_inherit = true;
+		break;
+	case FLAG_INTERVAL_CLEAR:
+		config->clear_screen = true;
+		break;
+	case FLAG_CONTROL:
+		config->control = parser->value;
+		break;
+	case FLAG_PRE:
+		config->pre = parser->value;
+		break;
+	case FLAG_POST:
+		config->post = parser->value;
+		break;
+	case 'S':
+		config->sync = true;
+		break;
+	case 'o':
+		config->output_path = parser->value;
+		break;
+	case FLAG_APPEND:
+		config->append = true;
+		break;
+	case FLAG_QUIET:
+		config->quiet = true;
+		break;
+	case 'v':
+		config->verbose = true;
+		break;
+	case 'B':
+	case FLAG_NO_BIG_NUM:
+		config->thousands = id == 'B' ? THOUSANDS_ALWAYS : THOUSANDS_NEVER;
+		break;
+	case FLAG_SCALE:
+	case FLAG_NO_SCALE:
+		config->no_scale = id == FLAG_NO_SCALE;
+		break;
+	case FLAG_HYBRID_MERGE:
+		break;
+	default:
+		return take_checked(config, parser, id);
+	}
+	return 0;
+}
+
+int stat_config_parse(struct stat_config *config, struct option_parser *parser)
+{
+	int id;
+
+	*config = (struct stat_config){.repeat = 1, .output_fd = -1};
+	while ((id = option_next(parser)) > 0) {
+		int result = take_flag(config, parser, id);
+
+		if (result)
+			return result;
+	}
+	if (*parser->rest)
+		config->command = (const char *const *)parser->rest;
+	return id;
+}
+
+void stat_config_free(struct stat_config *config)
+{
+	buffer_free(&config->events);
+	free(config->processes.pids);
+	free(config->threads.pids);
+	name_list_free(&config->cgroups);
+}

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+/* -j: perf's keys in perf's order, and then upmu's. */
+#include "cli/output/value.h"
+#include "cli/stat/report.h"
+
+static void put_place(struct buffer *out, enum stat_split split, const struct row *row)
+{
+	static const char *const keys[] = {
+		[SPLIT_CPU] = "cpu",       [SPLIT_CORE] = "core", [SPLIT_DIE] = "die",
+		[SPLIT_SOCKET] = "socket", [SPLIT_NODE] = "node", [SPLIT_THREAD] = "thread",
+	};
+	const char *label = row->place->label;
+
+	if (split == SPLIT_CPU && strncmp(label, "CPU", strlen("CPU")) == 0)
+		label += strlen("CPU");
+	put_json_text(out, keys[split], label);
+	if (shows_cpu_count(split)) {
+		put_json_key(out, "aggregate-number");
+		buffer_unsigned(out, row->cell->part_count);
+	}
+}
+
+void put_json_row(struct report *report, const struct row *row)
+{
+	const struct stat_config *config = report->config;
+	const struct upmu_value *value = &row->cell->value;
+	struct buffer *out = &report->out;
+
+	buffer_char(out, '{');
+	if (config->interval_ms) {
+		put_json_key(out, "interval");
+		buffer_seconds(out, report->interval_end_ns);
+	}
+	if (config->split != SPLIT_NONE)
+		put_place(out, config->split, row);
+	put_json_key(out, "counter-value");
+	buffer_char(out, '"');
+	put_count(out, value, 6);
+	buffer_char(out, '"');
+	put_json_text(out, "unit", value->unit);
+	put_json_text(out, "event", value->event);
+	if (config->cgroups.count)
+		put_json_text(out, "cgroup", row->event->info.cgroup);
+	if (report->shows_spread) {
+		put_json_key(out, "variance");
+		buffer_fixed(out, row->cell->spread, 2);
+	}
+	put_json_key(out, "event-runtime");
+	buffer_unsigned(out, value->running_ns);
+	put_json_key(out, "pcnt-running");
+	buffer_fixed(out, percent_running(value), 2);
+	put_json_key(out, "metric-value");
+	buffer_fixed(out, row->metric.value, 6);
+	put_json_text(out, "metric-unit", row->metric.unit ? row->metric.unit : "");
+	put_json_value(out, value, row->cell->remark);
+	buffer_text(out, "}\n");
+}

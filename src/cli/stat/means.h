@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* Means over the runs of -r. */
+#ifndef UPMU_CLI_STAT_MEANS_H
+#define UPMU_CLI_STAT_MEANS_H
+
+#include "cli/stat/counts.h"
+
+/* A running mean and variance, by Welford's method. */
+struct series {
+	size_t count;
+	double mean;
+	double squared_deviations;
+};
+
+/* The standard error of the mean, and the same in percent of the mean. */
+double series_error(const struct series *series);
+double series_spread(const struct series *series);
+
+/* Starts zeroed. */
+struct means {
+	struct mean_cell *cells;
+	size_t cell_count;
+	struct series elapsed_ns;
+	struct series counting_ns;
+};
+
+void means_add_run(struct means *means, const struct counts *counts, uint64_t elapsed_ns);
+/* Puts the means in place of the last run's cells. They last until `means` is freed. */
+void means_apply(const struct means *means, struct counts *counts);
+void means_free(struct means *means);
+
+#endif

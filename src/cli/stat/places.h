@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* The CPUs, cores, dies, sockets, nodes or threads that rows are split by. */
+#ifndef UPMU_CLI_STAT_PLACES_H
+#define UPMU_CLI_STAT_PLACES_H
+
+#include "cli/stat/config.h"
+
+struct place {
+	int key[3];  /* sorts places, and tells them apart */
+	char *label; /* such as "CPU3", "S0-D0-C1" or "bash-4711" */
+	size_t cpu_count;
+};
+
+/* Places are only ever added, so an index lasts across intervals and runs. */
+struct places {
+	enum stat_split split;
+	struct upmu_machine *machine;
+	struct place *all;
+	size_t *sorted; /* indexes of `all`, in order of key */
+	size_t count;
+	size_t *of_cpu; /* kept, because a CPU that goes offline loses its topology */
+	size_t cpu_limit;
+};
+
+/* Each returns the index of the place, which is added if it is new. */
+size_t place_of_whole(struct places *places);
+size_t place_of_cpu(struct places *places, int cpu);
+size_t place_of_thread(struct places *places, pid_t tid);
+
+void places_free(struct places *places);
+
+#endif

@@ -1,0 +1,291 @@
+/* SPDX-License-Identifier: MIT */
+#include "cli/stat/run.h"
+
+#include <errno.h>
+#include <poll.h>
+
+#define NEVER UINT64_MAX
+/* How often to look at a task that the kernel gives no descriptor for. */
+#define TASK_CHECK_NS (50 * NS_PER_MS)
+
+enum {
+	WAIT_SIGNALS,
+	WAIT_SET,
+	WAIT_CONTROL,
+	WAIT_TASKS,
+	WAIT_COUNT
+};
+
+struct run {
+	struct stat_job *job;
+	const struct stat_config *config;
+	struct upmu_set *set;
+	int set_fd;
+	struct child child;
+	struct task_watch watch;
+
+	uint64_t now_ns;
+	uint64_t origin_ns; /* where elapsed time and intervals begin: after the delay */
+	uint64_t delay_end_ns;
+	uint64_t next_interval_ns;
+	uint64_t timeout_ns;
+	uint64_t task_check_ns;
+	long intervals;
+
+	bool counting;
+	uint64_t counting_since_ns;
+	uint64_t counted_ns; /* since the last reading, before `counting_since_ns` */
+
+	bool cut_short; /* by --timeout, --interval-count or `stop` */
+	bool tasks_ended;
+};
+
+static uint64_t after_ms(uint64_t from_ns, long ms)
+{
+	return ms > 0 ? from_ns + (uint64_t)ms * NS_PER_MS : NEVER;
+}
+
+static uint64_t earlier(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static int set_counting(struct run *run, bool on)
+{
+	if (run->counting == on)
+		return 0;
+	if (run->set && (on ? upmu_start(run->set) : upmu_stop(run->set)))
+		return cli_fail_library(NULL);
+	run->now_ns = cli_now_ns();
+	run->counting = on;
+	if (on)
+		run->counting_since_ns = run->now_ns;
+	else
+		run->counted_ns += run->now_ns - run->counting_since_ns;
+	return 0;
+}
+
+static void start_clocks(struct run *run)
+{
+	run->origin_ns = run->now_ns;
+	run->delay_end_ns = NEVER;
+	run->next_interval_ns = after_ms(run->origin_ns, run->config->interval_ms);
+	run->timeout_ns = after_ms(run->origin_ns, run->config->timeout_ms);
+}
+
+static int switch_counting(struct run *run, bool on)
+{
+	report_say(&run->job->report, on ? "Events enabled" : "Events disabled");
+	return set_counting(run, on);
+}
+
+static int take_reading(struct run *run, unsigned flags)
+{
+	uint64_t counted_ns = run->counted_ns;
+
+	if (run->counting)
+		counted_ns += run->now_ns - run->counting_since_ns;
+	run->counted_ns = 0;
+	run->counting_since_ns = run->now_ns;
+	return counts_read(&run->job->counts, flags, counted_ns);
+}
+
+static int print_interval(struct run *run)
+{
+	uint64_t period_ns = (uint64_t)run->config->interval_ms * NS_PER_MS;
+	uint64_t elapsed_ns = run->now_ns - run->origin_ns;
+
+	/* Deadlines are multiples of the period, so they do not drift. Missed ones are skipped. */
+	run->next_interval_ns = run->now_ns + period_ns - elapsed_ns % period_ns;
+	run->cut_short |= ++run->intervals == run->config->interval_count;
+	if (take_reading(run, UPMU_READ_RESET))
+		return CLI_FAILED;
+	return report_interval(&run->job->report, elapsed_ns);
+}
+
+static int obey_orders(struct run *run)
+{
+	struct control *control = &run->job->control;
+
+	control_receive(control);
+	for (enum control_order order; (order = control_next(control)) != CONTROL_NONE;) {
+		if (order == CONTROL_ENABLE || order == CONTROL_DISABLE) {
+			if (switch_counting(run, order == CONTROL_ENABLE))
+				return CLI_FAILED;
+			if (run->delay_end_ns != NEVER) /* the order overrides what is left of -D */
+				start_clocks(run);
+		}
+		if (order == CONTROL_STOP)
+			run->cut_short = run->job->was_stopped = true;
+		run->job->had_bad_order |= order == CONTROL_UNKNOWN;
+		control_acknowledge(control);
+	}
+	return 0;
+}
+
+static void check_tasks(struct run *run)
+{
+	run->tasks_ended = task_watch_all_ended(&run->watch);
+	run->task_check_ns = run->watch.fd < 0 ? run->now_ns + TASK_CHECK_NS : NEVER;
+}
+
+static bool is_over(const struct run *run)
+{
+	const struct signals *signals = &run->job->signals;
+
+	if (run->cut_short || run->tasks_ended)
+		return true;
+	/* An interrupted command is counted until it has cleaned up and gone. */
+	return run->config->command ? !run->child.running || signals->insisted : signals->interrupt;
+}
+
+static int wait_for_work(struct run *run, struct pollfd ready[static WAIT_COUNT])
+{
+	uint64_t deadline_ns = earlier(earlier(run->delay_end_ns, run->next_interval_ns),
+	                               earlier(run->timeout_ns, run->task_check_ns));
+	struct timespec left = {0};
+
+	ready[WAIT_SIGNALS] = (struct pollfd){run->job->signals.fd, POLLIN, 0};
+	ready[WAIT_SET] = (struct pollfd){run->set_fd, POLLIN, 0};
+	ready[WAIT_CONTROL] = (struct pollfd){run->job->control.fd, POLLIN, 0};
+	ready[WAIT_TASKS] = (struct pollfd){run->watch.fd, POLLIN, 0};
+
+	run->now_ns = cli_now_ns();
+	if (deadline_ns != NEVER && deadline_ns > run->now_ns) {
+		left.tv_sec = (time_t)((deadline_ns - run->now_ns) / NS_PER_SECOND);
+		left.tv_nsec = (long)((deadline_ns - run->now_ns) % NS_PER_SECOND);
+	}
+	if (ppoll(ready, WAIT_COUNT, deadline_ns == NEVER ? NULL : &left, NULL) < 0 &&
+	    errno != EINTR)
+		return cli_fail(strerror(errno), "free some memory, or allow ppoll in the sandbox",
+		                "cannot wait for the end of the run");
+	return 0;
+}
+
+static int step(struct run *run)
+{
+	struct pollfd ready[WAIT_COUNT];
+
+	if (wait_for_work(run, ready))
+		return CLI_FAILED;
+	if (ready[WAIT_SET].revents) {
+		int result = upmu_dispatch(run->set, 0);
+
+		if (result < 0 && result != -EINTR)
+			return cli_fail_library(NULL);
+	}
+	if (ready[WAIT_SIGNALS].revents && signals_take(&run->job->signals, &run->child))
+		return CLI_FAILED;
+	run->now_ns = cli_now_ns();
+	if (ready[WAIT_CONTROL].revents && obey_orders(run))
+		return CLI_FAILED;
+	if (ready[WAIT_TASKS].revents || run->now_ns >= run->task_check_ns)
+		check_tasks(run);
+	run->cut_short |= run->now_ns >= run->timeout_ns;
+	if (is_over(run))
+		return 0;
+
+	if (run->now_ns >= run->delay_end_ns) {
+		if (switch_counting(run, true))
+			return CLI_FAILED;
+		start_clocks(run);
+	}
+	return run->now_ns >= run->next_interval_ns ? print_interval(run) : 0;
+}
+
+static int open_run(struct run *run)
+{
+	const struct stat_config *config = run->config;
+	struct stat_job *job = run->job;
+
+	counts_close_set(&job->counts);
+	if (config->command && child_prepare(&run->child, &job->signals, config->command))
+		return CLI_FAILED;
+	if (counts_open(&job->counts, run->child.command))
+		return CLI_FAILED;
+	run->set = job->counts.set;
+	if (run->set && (run->set_fd = upmu_fd(run->set)) < 0)
+		return cli_fail_library(NULL);
+
+	/* A command, where there is one, decides how long the run is. */
+	if (!config->command && (config->processes.count || config->threads.count)) {
+		bool threads = config->threads.count;
+
+		task_watch_open(&run->watch, threads ? &config->threads : &config->processes,
+		                threads);
+		run->task_check_ns = 0;
+	}
+	report_announce(&job->report);
+	return 0;
+}
+
+static int start_run(struct run *run)
+{
+	long delay_ms = run->config->delay_ms;
+
+	if (delay_ms)
+		report_say(&run->job->report, "Events disabled");
+	run->now_ns = cli_now_ns();
+	if (!delay_ms && set_counting(run, true))
+		return CLI_FAILED;
+	start_clocks(run);
+	if (delay_ms > 0) {
+		run->delay_end_ns = after_ms(run->now_ns, delay_ms);
+		run->next_interval_ns = run->timeout_ns = NEVER;
+	}
+	return run->config->command ? child_run(&run->child) : 0;
+}
+
+static int finish_run(struct run *run, struct run_result *result)
+{
+	const struct stat_config *config = run->config;
+	struct signals *signals = &run->job->signals;
+
+	/* Counting stops before the command is told to, so that its way out is not counted. */
+	if (run->cut_short && run->child.running) {
+		if (set_counting(run, false))
+			return CLI_FAILED;
+		child_terminate(&run->child);
+		if (child_wait(&run->child, signals))
+			return CLI_FAILED;
+	}
+	if (run->child.running)
+		report_say(&run->job->report,
+		           "upmu: the command has not ended, and is left running");
+
+	*result = (struct run_result){
+		.elapsed_ns = run->now_ns - run->origin_ns,
+		.status = config->command ? child_status(&run->child, signals) : 0,
+		.has_usage = config->target == UPMU_TARGET_COMMAND && run->child.ended,
+		.usage = run->child.exit,
+	};
+	if (!config->interval_ms)
+		return take_reading(run, 0);
+	if (config->interval_count && run->intervals == config->interval_count)
+		return 0;
+	return print_interval(run);
+}
+
+int stat_run(struct stat_job *job, struct run_result *result)
+{
+	struct run run = {
+		.job = job,
+		.config = job->config,
+		.set_fd = -1,
+		.watch = {.fd = -1},
+		.task_check_ns = NEVER,
+	};
+	int failure = open_run(&run);
+
+	if (!failure)
+		failure = start_run(&run);
+	while (!failure && !is_over(&run))
+		failure = step(&run);
+	if (!failure)
+		failure = finish_run(&run, result);
+	else /* a fault of upmu's is no reason to end the user's program */
+		child_wait(&run.child, &job->signals);
+	task_watch_close(&run.watch);
+	child_close(&run.child);
+	return failure;
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+/* Processes, threads and cgroups that the user names. */
+#ifndef UPMU_CLI_TARGETS_H
+#define UPMU_CLI_TARGETS_H
+
+#include "cli/options.h"
+
+#define TASK_NAME_SIZE 64
+
+/* The lists start zeroed. */
+struct pid_list {
+	pid_t *pids;
+	size_t count;
+};
+
+struct name_list {
+	char **names;
+	size_t count;
+};
+
+/* Adds the current option's comma-separated IDs. */
+int pid_list_parse(struct pid_list *list, const struct option_parser *parser);
+/* Replaces the list by every live process. */
+int pid_list_of_machine(struct pid_list *list);
+
+/* Adds each comma-separated name, empty ones too. */
+void name_list_split(struct name_list *list, const char *text);
+void name_list_free(struct name_list *list);
+
+/* Adds the cgroups that `text` lists: names, or else regular expressions for their start. */
+int cgroups_expand(struct name_list *cgroups, const char *text);
+
+/* False if the thread has gone. */
+bool task_name(pid_t tid, char name[static TASK_NAME_SIZE]);
+
+/* Waits for all of a list to end, by watching the first that has not. */
+struct task_watch {
+	const struct pid_list *list;
+	bool threads;
+	size_t next;
+	int fd; /* polls readable when it is time to check; at -1, check now and then */
+};
+
+void task_watch_open(struct task_watch *watch, const struct pid_list *list, bool threads);
+bool task_watch_all_ended(struct task_watch *watch);
+void task_watch_close(struct task_watch *watch);
+
+#endif
