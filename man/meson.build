@@ -1,0 +1,27 @@
+scdoc = find_program('scdoc', required: get_option('man'), native: true)
+if not scdoc.found()
+  subdir_done()
+endif
+
+fs = import('fs')
+foreach page : [
+  'libupmu.3',
+  'upmu.1',
+  'upmu-doctor.1',
+  'upmu-events.7',
+  'upmu-explain.1',
+  'upmu-list.1',
+  'upmu-stat.1',
+]
+  if fs.exists(page + '.scd')
+    custom_target(page,
+      input: page + '.scd',
+      output: page,
+      command: scdoc,
+      feed: true,
+      capture: true,
+      install: true,
+      install_dir: get_option('mandir') / 'man' + page.split('.')[1],
+    )
+  endif
+endforeach

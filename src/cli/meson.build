@@ -30,3 +30,8 @@ cli_sources = files(
   'suggest.c',
   'tasks.c',
 )
+
+install_data('../../completion/upmu.bash',
+  rename: 'upmu',
+  install_dir: get_option('datadir') / 'bash-completion' / 'completions',
+)

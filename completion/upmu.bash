@@ -1,0 +1,130 @@
+# shellcheck shell=bash
+# SPDX-License-Identifier: MIT
+# Completion for upmu. It works without the bash-completion package, and with it also completes
+# the arguments of the command that `upmu stat` runs.
+
+# Options come from --help, so the two cannot disagree. Each line is "FLAG VALUE-NAME".
+_upmu_options() {
+	local line
+	local pattern='^  (-[a-zA-Z])?,? +(--[a-z-]+)( ([A-Z]+))?( |$)'
+
+	while IFS= read -r line; do
+		[[ $line =~ $pattern ]] || continue
+		[[ ${BASH_REMATCH[1]} ]] && echo "${BASH_REMATCH[1]} ${BASH_REMATCH[4]}"
+		echo "${BASH_REMATCH[2]} ${BASH_REMATCH[4]}"
+	done < <("$@" --help 2>/dev/null)
+}
+
+# Offers the lines of standard input that go on from $word, after the part of it that is $1.
+_upmu_offer() {
+	local line
+
+	while IFS= read -r line; do
+		[[ $1$line == "$word"* ]] || continue
+		line=$1$line
+		# The shell replaces only what follows the last ':' or '='.
+		COMPREPLY+=("${line:kept}")
+	done
+}
+
+_upmu_events() {
+	local last=${word##*[,\{]}
+
+	_upmu_offer "${word%"$last"}" < <("${upmu[@]}" list -j -- "$last*" 2>/dev/null |
+		sed -n -e '/"usable" : true/!d' -e h -e 's/^{"event" : "\([^"]*\)".*/\1/p' \
+			-e g -e 's/.*"alias" : "\([^"][^"]*\)".*/\1/p')
+}
+
+_upmu_value() {
+	local earlier=${word%"${word##*,}"}
+
+	case $1 in
+	EVENTS) _upmu_events ;;
+	PIDS) _upmu_offer "$earlier" < <(cd /proc && printf '%s\n' [0-9]*) ;;
+	TIDS) _upmu_offer "$earlier" < <(printf '%s\n' /proc/[0-9]*/task/* | sed 's|.*/||') ;;
+	CHANNEL)
+		compopt -o nospace 2>/dev/null
+		_upmu_offer '' < <(printf '%s\n' fd: fifo:)
+		;;
+	SCRIPT) _upmu_offer '' < <(compgen -c -- "$word") ;;
+	DIR) compopt -o dirnames 2>/dev/null ;;
+	FILE) compopt -o default 2>/dev/null ;;
+	esac
+}
+
+# Fills `words` and `starts` up to the cursor, joining what the shell split at ':' and '='.
+_upmu_join_words() {
+	local i piece line=${COMP_LINE:0:COMP_POINT}
+
+	for ((i = 0; i <= COMP_CWORD; i++)); do
+		if ((i == 0)) || [[ $line == [[:space:]]* ]]; then
+			line=${line#"${line%%[![:space:]]*}"}
+			words+=('')
+			starts+=("$i")
+		fi
+		piece=${line:0:${#COMP_WORDS[i]}}
+		words[-1]+=$piece
+		line=${line:${#piece}}
+	done
+}
+
+_upmu() {
+	local -a words=() starts=() upmu=("${1/#\~\//$HOME/}")
+	local -A value_of=()
+	local i word kept flag value wanted='' subcommand=''
+
+	COMPREPLY=()
+	_upmu_join_words
+	word=${words[-1]#[\'\"]}
+	while read -r flag value; do value_of[$flag]=$value; done < <(_upmu_options "${upmu[0]}")
+
+	for ((i = 1; i < ${#words[@]} - 1; i++)); do
+		if [[ $wanted ]]; then
+			[[ $wanted == DIR ]] && upmu+=(--root "${words[i]}")
+			wanted=
+		elif [[ ${words[i]} == -?* && ${words[i]} != -- ]]; then
+			wanted=${value_of[${words[i]}]-}
+		elif [[ ! $subcommand ]]; then
+			subcommand=${words[i]}
+			value_of=()
+			while read -r flag value; do
+				value_of[$flag]=$value
+			done < <(_upmu_options "${upmu[0]}" "$subcommand")
+		elif [[ $subcommand == stat ]]; then
+			[[ ${words[i]} == -- ]] && ((i++))
+			if declare -F _command_offset >/dev/null; then
+				_command_offset "${starts[i]}"
+			elif ((i == ${#words[@]} - 1)); then
+				mapfile -t COMPREPLY < <(compgen -c -- "$word")
+			else
+				compopt -o default 2>/dev/null
+			fi
+			return
+		fi
+	done
+
+	if [[ ! $wanted && $word == --*=* ]]; then
+		wanted=${value_of[${word%%=*}]-none}
+		word=${word#*=}
+	fi
+	value=${word%"${word##*[:=]}"}
+	kept=${#value}
+	[[ $COMP_WORDBREAKS == *:* && ${words[-1]} != [\'\"]* ]] || kept=0
+
+	if [[ $wanted ]]; then
+		_upmu_value "$wanted"
+	elif [[ $word == -* ]]; then
+		_upmu_offer '' < <(printf '%s\n' "${!value_of[@]}")
+	else
+		case $subcommand in
+		'' | help)
+			_upmu_offer '' < <("${upmu[0]}" --help 2>/dev/null |
+				sed -n 's/^  \([a-z][a-z]*\)  .*/\1/p')
+			;;
+		stat) _upmu_value SCRIPT ;;
+		list | explain) _upmu_events ;;
+		esac
+	fi
+}
+
+complete -F _upmu upmu

@@ -1,0 +1,44 @@
+upmu-list(1)
+
+# NAME
+
+upmu-list - list the events, and which of them this user can open
+
+# SYNOPSIS
+
+*upmu list* [_OPTIONS_] [_PATTERN_]
+
+# DESCRIPTION
+
+Tries to open each event as this user, and prints on standard output whether
+that worked. A number in brackets refers to a note below the list, which says
+what limits the event, or why it is not usable and the fix.
+
+_PATTERN_ is a glob, or else any part of a name in any case. It is matched
+against names, aliases and kinds: *hardware*, *software*, *cache*, *tool*,
+*pmu*, *tracepoint* and *vendor*. When more than 16 tracepoints match, the first
+is tried for all of them.
+
+# OPTIONS
+
+*-j*, *--json*
+	Print one object a line, with the keys *event*, *usable* (a boolean),
+	*alias*, *kind*, *unit*, *scope*, *description* and *note*. The scope is
+	*system* for an event that cannot be counted for a task.
+
+*--root* _DIR_, *-h*, *--help*
+	See *upmu*(1).
+
+# EXIT STATUS
+
+0, also if nothing matches; 1 for a failure; 2 for wrong usage.
+
+# EXAMPLES
+
+	upmu list 'sched:\*'
+
+	upmu list -j | jq -r 'select(.usable) | .event'
+
+# SEE ALSO
+
+*upmu*(1), *upmu-explain*(1), *upmu-events*(7)

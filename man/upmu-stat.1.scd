@@ -1,0 +1,243 @@
+upmu-stat(1)
+
+# NAME
+
+upmu-stat - count events on a command, tasks, cgroups, CPUs or the machine
+
+# SYNOPSIS
+
+*upmu stat* [_OPTIONS_] [*--*] [_COMMAND_ [_ARGUMENTS_]]
+
+# DESCRIPTION
+
+Runs _COMMAND_, counts events in it and in its threads and children, and prints
+the counts on standard error. The options, the table, the CSV columns and the
+JSON keys are those of *perf-stat*(1). A flag of perf's that upmu lacks is
+refused, with what to use instead.
+
+With a target (*-a*, *-C*, *-p*, *-t*, *-G*), the command only sets how long to
+count. Without a command, counting goes on until upmu is interrupted or the
+tasks of *-p* or *-t* have ended. With neither, upmu counts the machine.
+
+An event that cannot be counted does not cost the others. It is announced, with
+the cause and the fix, before the command starts.
+
+# OPTIONS
+
+## Events
+
+*-e*, *--event* _EVENTS_
+	Count these events; see *upmu-events*(7). It may be repeated. The default is
+	task-clock (cpu-clock for CPUs and cgroups), context-switches,
+	cpu-migrations, page-faults, cycles, instructions, branches and
+	branch-misses, with stalled cycles where the core PMU offers them.
+
+*-d*, *--detailed*
+	Add the L1 data and last-level caches. Twice, also the L1 instruction cache
+	and the TLBs. Three times, also prefetches.
+
+*-n*, *--null*
+	Open no counter, and only measure time.
+
+*--strict*
+	If any event is unavailable, fail and do not start the command.
+
+*--all-user*, *--all-kernel*
+	Count events that have no *u*, *k* or *h* modifier as if they had *:u*, or
+	*:k*.
+
+## Targets
+
+*-a*, *--all-cpus*
+	Count the whole machine, also CPUs that come online during the run.
+
+*-C*, *--cpu* _CPUS_
+	Count these CPUs, such as *0-3,8*.
+
+*-p*, *--pid* _PIDS_
+	Count every thread of these processes, and what they start.
+
+*-t*, *--tid* _TIDS_
+	Count these threads, and what they start.
+
+*-G*, *--cgroup* _NAMES_
+	With one name, count every event in that cgroup. With several, count the nth
+	event in the nth cgroup, where an empty or missing name means the whole of
+	the CPUs. A name is a path from the hierarchy's root.
+
+*--for-each-cgroup* _NAMES_
+	Count every event in each of these cgroups. A name that holds any of
+	*{}[]()|\*+?^$* is an extended regular expression, and stands for every
+	cgroup whose path starts with a match.
+
+*-i*, *--no-inherit*
+	Leave out threads and children that start during the run.
+
+## Rows
+
+*-A*, *--no-aggr*
+	Print a row for each CPU.
+
+*--per-core*, *--per-die*, *--per-socket*, *--per-node*
+	Print a row for each core, die, socket or NUMA node, with its number of CPUs.
+
+*--per-thread*
+	Print a row for each thread that exists at the start, busiest first. It needs
+	*-p*, *-t* or *-a*; with *-a*, threads at zero are left out.
+
+## Time
+
+Times are whole milliseconds, up to 2147483647.
+
+*-I*, *--interval-print* _MS_
+	Print the counts of each interval as it ends, and of the last part of one.
+	Intervals do not drift. One that upmu had no chance to print is part of the
+	next.
+
+*--interval-count* _N_
+	Stop after _N_ intervals, and send the command SIGTERM.
+
+*--interval-clear*
+	Clear the screen before each interval of the table.
+
+*--timeout* _MS_
+	Stop after _MS_, and send the command SIGTERM.
+
+*-D*, *--delay* _MS_
+	Start counting _MS_ after the command starts. Elapsed time, intervals and the
+	timeout run from then. With -1, wait for *enable* from *--control*.
+
+*--control* *fd:*_CTL_[,_ACK_] | *fifo:*_CTL_[,_ACK_]
+	Read orders from a descriptor or a FIFO, one a line: *enable*, *disable*,
+	*ping* or *stop*. Once each has taken effect, write "ack", a newline and a
+	null byte to _ACK_. Any other order is an error.
+
+*-r*, *--repeat* _N_
+	Run the command _N_ times, up to 1000000, and print each mean with its
+	standard error. A terminal shows the progress. With 0, print each run until
+	interrupted.
+
+*--pre* _SCRIPT_, *--post* _SCRIPT_
+	Run _SCRIPT_ with _/bin/sh_ before or after each run, uncounted. If it fails,
+	so does upmu.
+
+*-S*, *--sync*
+	Call *sync*(2) before each run.
+
+## Output
+
+*-x*, *--field-separator* _SEP_
+	Print CSV. *\\t* stands for a tab.
+
+*-j*, *--json-output*
+	Print one JSON object a line.
+
+*-o*, *--output* _FILE_
+	Print to _FILE_.
+
+*--append*
+	Add to the end of _FILE_.
+
+*--log-fd* _FD_
+	Print to this descriptor.
+
+*--quiet*
+	Print nothing but errors.
+
+*-v*, *--verbose*
+	Before the run, say where each event comes from.
+
+*-B*, *--big-num*, *--no-big-num*
+	Always, or never, separate the table's thousands with commas. By default only
+	a terminal gets them.
+
+*--no-scale*, *--scale*
+	Leave multiplexed counts as they were counted, or scale them up to the whole
+	time, which is the default.
+
+*--hybrid-merge*
+	Changes nothing: a hybrid CPU's kinds of core are always added up.
+
+*--root* _DIR_, *-h*, *--help*
+	See *upmu*(1).
+
+# OUTPUT
+
+*<not supported>* is an event that could not be opened. *<not counted>* is one
+that opened, and never counted. In the table and CSV, *:u* is added to the name
+of an event that fell back to user space for lack of rights.
+
+## Table
+
+After perf's columns and a *#*, a row may be marked *scaled*, *proxy* or
+*estimate*; with its scope, such as *system-wide*, if that is not the run's; and
+with the number of a note. Reasons and notes follow the closing times, on lines
+that start with *#*.
+
+## CSV
+
+The columns are: the interval's end (*-I*); the CPU, thread or place, and its
+number of CPUs (*-A*, *--per-\**); value; unit; event; cgroup (*-G*); standard
+error (*-r*); nanoseconds running; percent running; metric; the metric's unit.
+A proxy, an estimate or a value of another scope has no metric, and has its mark
+in the last column.
+
+A field that holds the separator, a quote or a newline is quoted. Text that a
+spreadsheet would take for a formula gets a leading apostrophe.
+
+## JSON
+
+Each object has perf's keys, and these:
+
+*value*
+	A number in *unit*, or null.
+
+*quality*
+	*measured*, *scaled*, *proxy*, *estimate* or *unavailable*.
+
+*scope*
+	Whose activity it covers: *task*, *cgroup*, *cpu* or *system*.
+
+*source*
+	The PMU and event, or the file, that it came from.
+
+*note*
+	What limits it, or why it is unavailable and the fix.
+
+Nothing but data goes into CSV and JSON. While they go to standard error, upmu
+announces nothing there; use *-o* or *--log-fd* to get both.
+
+# SIGNALS
+
+On SIGINT or SIGTERM, upmu passes the signal to the command, waits for it to
+end, and prints what was counted. If the command goes on, a second signal, half
+a second or more later, prints at once and leaves it running. Under *-r*, the
+interrupted run is left out of the mean.
+
+The command gets the signal dispositions that upmu was given.
+
+# EXIT STATUS
+
+The command's status, or 128 plus the signal that ended it. Under *-r*, that of
+the last run that failed. Without a command, 0.
+
+125 if upmu itself failed or was used wrongly, 126 if the command could not be
+run, and 127 if it was not found.
+
+# EXAMPLES
+
+Count a build:
+
+	upmu stat -- make -j8
+
+Log each CPU every second:
+
+	upmu stat -a -A -I 1000 -j -o cpus.jsonl -e cycles,instructions
+
+Count a server for ten seconds:
+
+	upmu stat -p "$(pgrep -d, nginx)" --timeout 10000
+
+# SEE ALSO
+
+*upmu*(1), *upmu-list*(1), *upmu-doctor*(1), *upmu-events*(7), *perf-stat*(1)
