@@ -29,6 +29,19 @@ subdir('src')
 subdir('src/cli')
 subdir('man')
 
+install_subdir('include/upmu', install_dir: get_option('includedir'))
+import('pkgconfig').generate(libupmu,
+  description: 'Counts CPU, kernel and program events on Linux',
+)
+
+# Here, so that it lands at the top of the build folder. Static, so that it loads only libc.
+upmu_command = executable('upmu',
+  cli_sources,
+  include_directories: private_includes,
+  dependencies: upmu_static_dep,
+  install: true,
+)
+
 if not meson.is_subproject()
   subdir('examples')
   if get_option('tests').allowed()

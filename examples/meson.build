@@ -1,0 +1,4 @@
+examples = {}
+foreach name : ['per_cpu_misses', 'self_count']
+  examples += {name: executable(name, name + '.c', dependencies: upmu_dep)}
+endforeach

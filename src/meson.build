@@ -1,0 +1,90 @@
+library_sources = files(
+  'base/arena.c',
+  'base/cpus.c',
+  'base/error.c',
+  'base/sized.c',
+  'base/text.c',
+  'base/version.c',
+  'event/encode.c',
+  'event/generic.c',
+  'event/groups.c',
+  'event/parse.c',
+  'event/place.c',
+  'event/plan.c',
+  'event/resolve.c',
+  'event/resolve_generic.c',
+  'event/resolve_pmu.c',
+  'event/sysfs.c',
+  'event/tracepoints.c',
+  'event/unknown.c',
+  'event/vendor.c',
+  'machine/identity.c',
+  'machine/machine.c',
+  'machine/mounts.c',
+  'machine/pmus.c',
+  'machine/topology.c',
+  'os/command.c',
+  'os/files.c',
+  'os/perf.c',
+  'os/process.c',
+  'os/rights.c',
+  'os/ring.c',
+  'os/tasks.c',
+  'pmu/drivers.c',
+  'pmu/perf/group.c',
+  'pmu/perf/samples.c',
+  'pmu/perf/shortcut.c',
+  'pmu/switch_files.c',
+  'pmu/switch_records.c',
+  'pmu/times.c',
+  'set/attach.c',
+  'set/batch.c',
+  'set/diagnose.c',
+  'set/dispatch.c',
+  'set/doctor.c',
+  'set/event.c',
+  'set/hotplug.c',
+  'set/lanes.c',
+  'set/list.c',
+  'set/notes.c',
+  'set/open.c',
+  'set/overflow.c',
+  'set/permission.c',
+  'set/probe.c',
+  'set/read.c',
+  'set/tally.c',
+  'set/target.c',
+  'set/units.c',
+  'set/value.c',
+  'set/wakeups.c',
+)
+
+# Only its headers: the library itself is loaded on first need.
+has_libpfm = cc.has_header('perfmon/pfmlib_perf_event.h', required: get_option('vendor_names'))
+library_sources += files(has_libpfm ? 'event/pfm.c' : 'event/pfm_absent.c')
+
+library_dependencies = [dependency('threads'), cc.find_library('dl', required: false)]
+
+libupmu = both_libraries('upmu',
+  library_sources,
+  c_args: ['-DUPMU_VERSION_TEXT="@0@"'.format(meson.project_version())]
+    + cc.get_supported_arguments('-fno-plt', '-fno-semantic-interposition'),
+  include_directories: private_includes,
+  dependencies: library_dependencies,
+  gnu_symbol_visibility: 'hidden',
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libupmu.map',
+  link_depends: 'libupmu.map',
+  version: meson.project_version(),
+  install: true,
+)
+
+upmu_dep = declare_dependency(
+  include_directories: public_includes,
+  link_with: libupmu.get_shared_lib(),
+)
+upmu_static_dep = declare_dependency(
+  include_directories: public_includes,
+  link_with: libupmu.get_static_lib(),
+  dependencies: library_dependencies,
+)
+meson.override_dependency('upmu', upmu_dep)

@@ -187,6 +187,9 @@ enum upmu_target {
 #define UPMU_OPEN_PAIR_CGROUPS 0x10U
 /* Run upmu_dispatch on a thread of the library's, which has every signal blocked. */
 #define UPMU_OPEN_THREAD 0x20U
+/* Events without a modifier u, k or h of their own count as if they had u, or k. */
+#define UPMU_OPEN_ALL_USER 0x40U
+#define UPMU_OPEN_ALL_KERNEL 0x80U
 
 typedef void upmu_handler(struct upmu_set *set, const struct upmu_sample *sample, void *context);
 
@@ -356,7 +359,8 @@ UPMU_API int upmu_fd(struct upmu_set *set);
 /*
  * Does the set's pending work, first waiting up to `timeout_ms` (-1: without limit) for some.
  * Returns the number of samples delivered, which may be 0.
- * Errors: -EINTR; -EDEADLK from inside the set's handler; -ECANCELED if the handler closed the set.
+ * Errors: -EINTR; -EDEADLK from inside the set's handler; -EBUSY under UPMU_OPEN_THREAD; -ECANCELED
+ * if the handler closed the set.
  */
 UPMU_API int upmu_dispatch(struct upmu_set *set, int timeout_ms);
 

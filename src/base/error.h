@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/* The calling thread's last failure, in three parts. */
+#pragma once
+
+#include <errno.h>
+
+#define UPMU_PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
+#define UPMU_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UPMU_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+/* Why an event cannot be counted. It costs that event alone, so it is not a failure. */
+struct upmu_refusal {
+	const char *why;
+	const char *fix;
+};
+
+void upmu_error_what(const char *format, ...) UPMU_PRINTF(1);
+void upmu_error_why(const char *format, ...) UPMU_PRINTF(1);
+void upmu_error_fix(const char *format, ...) UPMU_PRINTF(1);
+void upmu_error_finish(int code, int column);
+
+/* Records a failure and yields -code. Each part is a printf argument list in parentheses. */
+#define UPMU_FAIL_AT(code, column, what, why, fix)                                                 \
+	(upmu_error_what what, upmu_error_why why, upmu_error_fix fix,                             \
+	 upmu_error_finish(code, column), -(code))
+#define UPMU_FAIL(code, what, why, fix) UPMU_FAIL_AT(code, 0, what, why, fix)
+
+#define UPMU_FAIL_MEMORY()                                                                         \
+	UPMU_FAIL(ENOMEM, ("out of memory"), ("an allocation failed"),                             \
+	          ("free some memory, or count fewer events on fewer CPUs and threads"))
+
+#define UPMU_FAIL_ARGUMENT(...)                                                                    \
+	UPMU_FAIL(EINVAL, ("%s: bad argument", __func__), (__VA_ARGS__),                           \
+	          ("see its declaration in the header"))
+
+/* For a system call whose errno needs no diagnosis. `doing` completes "cannot ...". */
+void upmu_error_system(int code, const char *doing);
+
+static inline int upmu_fail_system(int code, const char *doing)
+{
+	upmu_error_system(code, doing);
+	return code > 0 ? -code : -EIO;
+}
+
+/* strerror, safe across threads. The text lasts until this thread's next call. */
+const char *upmu_errno_text(int code);

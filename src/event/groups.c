@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+/* What can be told about a {group} before it is opened. */
+#include <string.h>
+
+#include "event/resolve.h"
+
+/* The counters that need hardware, from the way that the event is most likely to be counted. */
+static const struct upmu_planned_alternative *hardware_of(const struct upmu_planned_event *event)
+{
+	const struct upmu_planned_alternative *best = event->alternatives.items;
+
+	if (best->quality == UPMU_UNAVAILABLE || best->counters.items->kind == UPMU_PMU_SOFTWARE)
+		return NULL;
+	return best;
+}
+
+static bool on_same_pmus(const struct upmu_planned_alternative *first,
+                         const struct upmu_planned_alternative *second)
+{
+	if (first->counters.count != second->counters.count)
+		return false;
+	for (size_t i = 0; i < first->counters.count; i++)
+		if (strcmp(first->counters.items[i].pmu, second->counters.items[i].pmu) != 0)
+			return false;
+	return true;
+}
+
+static void check_group(struct upmu_arena *arena, struct upmu_planned_event *first,
+                        struct upmu_planned_event *end)
+{
+	const struct upmu_planned_alternative *leader = NULL, *stranger = NULL;
+	bool is_weak = false;
+
+	for (const struct upmu_planned_event *event = first; event < end; event++) {
+		const struct upmu_planned_alternative *hardware = hardware_of(event);
+
+		is_weak |= (event->modifiers.bits & UPMU_MOD_WEAK) != 0;
+		if (hardware && !leader)
+			leader = hardware;
+		else if (hardware && !stranger && !on_same_pmus(leader, hardware))
+			stranger = hardware;
+	}
+	if (!stranger)
+		return;
+
+	struct upmu_refusal refusal = {
+		upmu_arena_printf(arena,
+	                          "its group mixes hardware PMUs (%s with %s), and the kernel "
+	                          "schedules a group on one",
+	                          leader->source, stranger->source),
+		"give each PMU a group of its own, or drop the braces",
+	};
+	for (struct upmu_planned_event *event = first; event < end; event++) {
+		if (is_weak) {
+			event->group = -1;
+			continue;
+		}
+		event->alternatives.count = 1;
+		upmu_refuse(arena, event->alternatives.items, refusal);
+	}
+}
+
+int upmu_check_groups(struct upmu_plan *plan, const char *text)
+{
+	struct upmu_planned_event *last = plan->events.items + plan->events.count;
+
+	for (struct upmu_planned_event *first = plan->events.items, *end; first < last;
+	     first = end) {
+		end = first + 1;
+		while (first->group >= 0 && end < last && end->group == first->group)
+			end++;
+		if (end - first > UPMU_MAX_GROUP_EVENTS)
+			return UPMU_FAIL_IN_LIST(
+				E2BIG, text, first[UPMU_MAX_GROUP_EVENTS].column, "past a limit",
+				("a group may have at most %d events", UPMU_MAX_GROUP_EVENTS),
+				("split the group"));
+		check_group(&plan->arena, first, end);
+	}
+	return 0;
+}

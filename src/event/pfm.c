@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: MIT */
+#include "event/pfm.h"
+
+#include <dlfcn.h>
+#include <perfmon/pfmlib_perf_event.h>
+#include <pthread.h>
+#include <stdio.h>
+
+static struct {
+	__typeof__(pfm_initialize) *initialize;
+	__typeof__(pfm_strerror) *strerror;
+	__typeof__(pfm_get_os_event_encoding) *get_os_event_encoding;
+	__typeof__(pfm_get_pmu_info) *get_pmu_info;
+	__typeof__(pfm_get_event_info) *get_event_info;
+	__typeof__(pfm_get_event_attr_info) *get_event_attr_info;
+	__typeof__(pfm_get_event_next) *get_event_next;
+} pfm;
+
+static const char *load_problem;
+
+static void load(void)
+{
+	void *library = dlopen("libpfm.so.4", RTLD_NOW | RTLD_LOCAL);
+
+#define FIND(name) (pfm.name = (__typeof__(pfm.name))dlsym(library, "pfm_" #name))
+	if (!library)
+		load_problem = "libpfm4, which knows vendors' names, is not installed";
+	else if (!FIND(initialize) || !FIND(strerror) || !FIND(get_os_event_encoding) ||
+	         !FIND(get_pmu_info) || !FIND(get_event_info) || !FIND(get_event_attr_info) ||
+	         !FIND(get_event_next) || pfm.initialize() != PFM_SUCCESS)
+		load_problem = "libpfm4, which knows vendors' names, failed to start";
+}
+
+const char *upmu_pfm_load(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, load);
+	return load_problem;
+}
+
+/* Its tables go on past the last PMU that our headers knew of. */
+#define PMU_IDS 2048
+
+static bool find_hardware_pmu(int id, pfm_pmu_info_t *pmu)
+{
+	*pmu = (pfm_pmu_info_t){.size = sizeof *pmu};
+	return pfm.get_pmu_info((pfm_pmu_t)id, pmu) == PFM_SUCCESS && pmu->is_present &&
+	       (pmu->type == PFM_PMU_TYPE_CORE || pmu->type == PFM_PMU_TYPE_UNCORE);
+}
+
+bool upmu_pfm_knows_cpu(void)
+{
+	pfm_pmu_info_t pmu;
+
+	for (int id = 0; id < PMU_IDS; id++)
+		if (find_hardware_pmu(id, &pmu) && pmu.type == PFM_PMU_TYPE_CORE)
+			return true;
+	return false;
+}
+
+bool upmu_pfm_encode(const char *name, struct upmu_pfm_event *event)
+{
+	struct perf_event_attr attr = {.size = sizeof attr};
+	pfm_perf_encode_arg_t argument = {.attr = &attr, .size = sizeof argument};
+	pfm_event_info_t info = {.size = sizeof info};
+	pfm_pmu_info_t pmu;
+	int result =
+		pfm.get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &argument);
+
+	*event = (struct upmu_pfm_event){0};
+	if (result == PFM_ERR_NOTFOUND || result == PFM_ERR_INVAL)
+		return false;
+	if (result != PFM_SUCCESS) {
+		event->problem = pfm.strerror(result);
+		return true;
+	}
+	/* It knows the kernel's generic names too, but those are ours to resolve. */
+	if (pfm.get_event_info(argument.idx, PFM_OS_PERF_EVENT, &info) != PFM_SUCCESS ||
+	    !find_hardware_pmu((int)info.pmu, &pmu))
+		return false;
+	*event = (struct upmu_pfm_event){
+		.pmu = pmu.name,
+		.on_core = pmu.type == PFM_PMU_TYPE_CORE,
+		.type = attr.type,
+		.config = {attr.config, attr.config1, attr.config2},
+	};
+	return true;
+}
+
+static int each_mask(const pfm_pmu_info_t *pmu, int index,
+                     int (*callback)(const char *name, const char *description, void *context),
+                     void *context)
+{
+	pfm_event_info_t event = {.size = sizeof event};
+	bool on_core = pmu->type == PFM_PMU_TYPE_CORE, has_masks = false;
+	char name[256];
+	int result = 0;
+
+	if (pfm.get_event_info(index, PFM_OS_PERF_EVENT, &event) != PFM_SUCCESS)
+		return 0;
+	size_t length = (size_t)snprintf(name, sizeof name, "%.40s%s%.100s",
+	                                 on_core ? "" : pmu->name, on_core ? "" : "::", event.name);
+	for (int i = 0; i < event.nattrs && result == 0; i++) {
+		pfm_event_attr_info_t mask = {.size = sizeof mask};
+
+		if (pfm.get_event_attr_info(index, i, PFM_OS_PERF_EVENT, &mask) != PFM_SUCCESS ||
+		    mask.type != PFM_ATTR_UMASK)
+			continue;
+		has_masks = true;
+		snprintf(name + length, sizeof name - length, ":%s", mask.name);
+		result = callback(name, mask.desc, context);
+	}
+	return has_masks ? result : callback(name, event.desc, context);
+}
+
+int upmu_pfm_each(int (*callback)(const char *name, const char *description, void *context),
+                  void *context)
+{
+	pfm_pmu_info_t pmu;
+	int result = 0;
+
+	for (int id = 0; id < PMU_IDS; id++)
+		if (find_hardware_pmu(id, &pmu))
+			for (int index = pmu.first_event; index >= 0 && result == 0;
+			     index = pfm.get_event_next(index))
+				result = each_mask(&pmu, index, callback, context);
+	return result;
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* What event/pfm.h gives in a build without libpfm4's headers. */
+#include "event/pfm.h"
+
+const char *upmu_pfm_load(void)
+{
+	return "this build has no support for libpfm4, which knows vendors' names";
+}
+
+bool upmu_pfm_knows_cpu(void)
+{
+	return false;
+}
+
+bool upmu_pfm_encode(const char *name, struct upmu_pfm_event *event)
+{
+	(void)name;
+	(void)event;
+	return false;
+}
+
+int upmu_pfm_each(int (*callback)(const char *name, const char *description, void *context),
+                  void *context)
+{
+	(void)callback;
+	(void)context;
+	return 0;
+}

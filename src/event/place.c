@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: MIT */
+/* Adding a resolved event to the plan: where its counters go, and what that limits. */
+#include <string.h>
+
+#include "event/resolve.h"
+
+struct upmu_planned_alternative upmu_new_alternative(const struct upmu_resolver *resolver)
+{
+	return (struct upmu_planned_alternative){
+		.quality = UPMU_MEASURED,
+		.scope = resolver->plan->scope,
+		.unit = "",
+		.source = "",
+		.note = "",
+		.refusal = {"", ""},
+	};
+}
+
+struct upmu_planned_counter upmu_software_counter(const char *pmu, int64_t type, uint64_t config)
+{
+	return (struct upmu_planned_counter){
+		.driver = UPMU_DRIVER_PERF,
+		.kind = UPMU_PMU_SOFTWARE,
+		.pmu = pmu,
+		.type = type,
+		.config = {config},
+		.scale = 1,
+	};
+}
+
+void upmu_refuse(struct upmu_arena *arena, struct upmu_planned_alternative *alternative,
+                 struct upmu_refusal refusal)
+{
+	alternative->quality = UPMU_UNAVAILABLE;
+	alternative->refusal = refusal;
+	alternative->note = upmu_refusal_note(arena, refusal);
+}
+
+static void add_note(struct upmu_resolver *resolver, struct upmu_planned_alternative *alternative,
+                     const char *note)
+{
+	alternative->note = upmu_arena_join(resolver->arena, alternative->note, "; ", note);
+}
+
+/* Shared hardware sees everyone. A CPU list chooses among its units if it can. */
+static void place_uncore(struct upmu_resolver *resolver,
+                         struct upmu_planned_alternative *alternative)
+{
+	const struct upmu_plan *plan = resolver->plan;
+	size_t all = 0, chosen = 0;
+
+	UPMU_EACH(counter, alternative->counters) {
+		all += counter->own_cpus.count;
+		chosen += counter->cpus.count;
+	}
+	if (plan->target == UPMU_TARGET_CPUS && chosen && chosen < all) {
+		add_note(resolver, alternative,
+		         "covers all that uses the shared hardware read through these CPUs");
+		return;
+	}
+	UPMU_EACH(counter, alternative->counters)
+		counter->cpus = counter->own_cpus;
+	alternative->scope = UPMU_SCOPE_SYSTEM;
+	if (plan->scope != UPMU_SCOPE_SYSTEM)
+		add_note(resolver, alternative,
+		         "covers the whole machine: this PMU cannot tell who uses it");
+}
+
+static void note_some_cores(struct upmu_resolver *resolver,
+                            struct upmu_planned_alternative *alternative)
+{
+	const char *kinds = "";
+
+	UPMU_EACH(counter, alternative->counters)
+		kinds = upmu_arena_join(resolver->arena, kinds, " and ", counter->pmu);
+	add_note(resolver, alternative,
+	         upmu_arena_printf(resolver->arena, "counts only on the CPUs of %s%s", kinds,
+	                           resolver->plan->scope == UPMU_SCOPE_TASK
+	                                   ? ", and is never scaled up to the time spent elsewhere"
+	                                   : ""));
+}
+
+static void place(struct upmu_resolver *resolver, struct upmu_planned_alternative *alternative)
+{
+	struct upmu_arena *arena = resolver->arena;
+	const struct upmu_plan *plan = resolver->plan;
+	const struct upmu_planned_counter *first = alternative->counters.items;
+	size_t placed = 0;
+
+	if (!first)
+		return;
+	UPMU_EACH(counter, alternative->counters) {
+		counter->cpus = counter->own_cpus.count
+		                        ? upmu_cpus_intersect(arena, plan->cpus, counter->own_cpus)
+		                        : plan->cpus;
+		counter->addend = counter->kind == UPMU_PMU_CORE ? 0 : (unsigned)(counter - first);
+		placed += counter->cpus.count;
+	}
+	if (first->kind == UPMU_PMU_UNCORE) {
+		place_uncore(resolver, alternative);
+		placed = first->own_cpus.count + placed;
+	}
+	if (alternative->on_some_cores)
+		note_some_cores(resolver, alternative);
+
+	if (!placed && (plan->cpus.count || first->kind == UPMU_PMU_UNCORE))
+		upmu_refuse(arena, alternative,
+		            (struct upmu_refusal){
+				    upmu_arena_printf(arena, "%s works on none of the chosen CPUs",
+		                                      first->pmu),
+				    first->own_cpus.count
+					    ? upmu_arena_printf(
+						      arena, "choose from CPUs %s",
+						      upmu_cpus_format(arena, first->own_cpus))
+					    : "bring its CPUs online",
+			    });
+	UPMU_EACH(counter, alternative->counters)
+		if (counter->driver == UPMU_DRIVER_PERF && counter->type < 0)
+			upmu_refuse(arena, alternative,
+			            (struct upmu_refusal){
+					    upmu_arena_printf(
+						    arena, "the description of %s has no type file",
+						    counter->pmu),
+					    "use a complete copy of the machine's sys/ as the root",
+				    });
+}
+
+int upmu_plan_event(struct upmu_resolver *resolver, const char *name, const char *generic,
+                    struct upmu_planned_alternative *alternatives, size_t count)
+{
+	const struct upmu_requested_event *requested = resolver->requested;
+	struct upmu_planned_event event = {
+		.name = resolver->label ? resolver->label : name,
+		.generic = upmu_arena_copy(resolver->arena, generic, strlen(generic)),
+		.column = requested->column,
+		.group = requested->group,
+		.modifiers = requested->modifiers,
+		.pace = resolver->pace,
+	};
+
+	if (resolver->plan->events.count == UPMU_MAX_EVENTS)
+		return UPMU_FAIL_RESOLVING(
+			resolver, E2BIG, requested->column, "past a limit",
+			("with its wildcards, the list has more than %d events", UPMU_MAX_EVENTS),
+			("narrow the wildcards"));
+	for (size_t i = 0; i < count; i++) {
+		place(resolver, &alternatives[i]);
+		UPMU_PUSH(resolver->arena, event.alternatives, alternatives[i]);
+	}
+	UPMU_PUSH(resolver->arena, resolver->plan->events, event);
+	return resolver->arena->failed ? UPMU_FAIL_MEMORY() : 1;
+}
+
+int upmu_plan_one(struct upmu_resolver *resolver, struct upmu_planned_alternative *alternative)
+{
+	return upmu_plan_event(resolver, resolver->requested->text, "", alternative, 1);
+}

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+/* A plan: for each event, the ways to count it, best first. Made without opening anything. */
+#pragma once
+
+#include <upmu/upmu.h>
+
+#include "event/parse.h"
+#include "machine/pmus.h"
+
+/* Which driver in src/pmu opens a counter. */
+enum upmu_driver_id {
+	UPMU_DRIVER_PERF,
+	UPMU_DRIVER_SWITCH_RECORDS,
+	UPMU_DRIVER_SWITCH_FILES,
+	UPMU_DRIVER_TIMES,
+};
+
+#define UPMU_CONFIG_WORDS 4
+
+struct upmu_planned_counter {
+	enum upmu_driver_id driver;
+	enum upmu_pmu_kind kind;
+	const char *pmu;
+	int64_t type; /* -1 if unknown or unused */
+	uint64_t config[UPMU_CONFIG_WORDS];
+	uint32_t breakpoint_access;
+	uint64_t user_read_config1; /* what asks this PMU to let a thread read its own counter */
+	double scale;
+	struct upmu_cpus own_cpus; /* the only CPUs that it works on; none if any will do */
+	struct upmu_cpus cpus;     /* where the target needs it now; none for a task */
+	/*
+	 * An event is the sum of its addends. Counters with the same addend take turns at it, one
+	 * on each kind of core that a task visits.
+	 */
+	unsigned addend;
+};
+
+struct upmu_planned_alternative {
+	enum upmu_quality quality;
+	enum upmu_scope scope;
+	const char *unit;
+	const char *source;
+	const char *note;
+	struct upmu_refusal refusal; /* if it is unavailable */
+	bool is_level;
+	bool in_kernel; /* it happens in the kernel, so a user-space count would be a false 0 */
+	bool ignores_levels; /* it counts user and kernel time alike, whatever it is told */
+	bool on_some_cores;  /* a task's count stops while the task is on the other kinds of core */
+	UPMU_VECTOR(struct upmu_planned_counter) counters;
+};
+
+/* How often an event overflows. At most one of the two is not 0. */
+struct upmu_pace {
+	uint64_t period;
+	uint64_t frequency;
+	bool given;
+};
+
+struct upmu_planned_event {
+	const char *name;
+	const char *generic;
+	int column;
+	int group;
+	struct upmu_modifiers modifiers;
+	struct upmu_pace pace;
+	UPMU_VECTOR(struct upmu_planned_alternative) alternatives; /* at least one */
+};
+
+struct upmu_plan {
+	struct upmu_arena arena;
+	struct upmu_machine *machine;
+	enum upmu_target target;
+	enum upmu_scope scope;
+	struct upmu_cpus cpus; /* the target's online CPUs; none for a task */
+	bool has_cpu_list;
+	UPMU_VECTOR(struct upmu_planned_event) events;
+};
+
+/* As upmu_plan_open, with options that are already imported. */
+int upmu_plan_make(struct upmu_plan **plan, const char *events, const struct upmu_options *options);
+
+/* "why; fix: fix", for a value's note. */
+const char *upmu_refusal_note(struct upmu_arena *arena, struct upmu_refusal refusal);

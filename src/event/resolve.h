@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: MIT */
+/* Turning a request into a plan. Each kind of name has a resolver, and they share these. */
+#pragma once
+
+#include "base/text.h"
+#include "event/generic.h"
+#include "event/plan.h"
+
+int upmu_resolve(struct upmu_plan *plan, const struct upmu_request *request);
+
+struct upmu_resolver {
+	struct upmu_plan *plan;
+	struct upmu_arena *arena;
+	const char *text;                             /* the whole list */
+	const struct upmu_requested_event *requested; /* the event in hand */
+	/* Its terms: those that every event takes are read, and the rest left for its PMU. */
+	const char *label;
+	struct upmu_pace pace;
+	UPMU_VECTOR(struct upmu_term) fields;
+	/* Found on first need. */
+	const char *tracepoint_folder;
+	struct upmu_refusal no_tracepoints;
+	struct upmu_refusal no_pmu;
+};
+
+/* Each resolver gives 1 if the name was of its kind and is now planned, 0 if not, or an error. */
+int upmu_resolve_generic(struct upmu_resolver *resolver);
+int upmu_resolve_raw(struct upmu_resolver *resolver);
+int upmu_resolve_pmu_terms(struct upmu_resolver *resolver);
+int upmu_resolve_pmu_event(struct upmu_resolver *resolver);
+int upmu_resolve_tracepoint(struct upmu_resolver *resolver);
+int upmu_resolve_vendor(struct upmu_resolver *resolver);
+
+/* Records the failure for a name that no resolver took, with the nearest that exists. */
+int upmu_fail_unknown_event(struct upmu_resolver *resolver);
+void upmu_offer_tracepoints(struct upmu_resolver *resolver, struct upmu_nearest *nearest);
+
+#define UPMU_FAIL_RESOLVING(resolver, code, column, what, why, fix)                                \
+	UPMU_FAIL_IN_LIST(code, (resolver)->text, column, what, why, fix)
+
+/* A term's value as a number; a bare term is 1. */
+int upmu_term_number(const struct upmu_resolver *resolver, const struct upmu_term *term,
+                     uint64_t *number);
+
+/* Measured, in the target's scope, without unit, note or counters. */
+struct upmu_planned_alternative upmu_new_alternative(const struct upmu_resolver *resolver);
+
+/* One of the kernel's PMUs with a fixed type, which needs no description. */
+struct upmu_planned_counter upmu_software_counter(const char *pmu, int64_t type, uint64_t config);
+
+int upmu_pmu_counter(struct upmu_resolver *resolver, const struct upmu_pmu *pmu,
+                     struct upmu_planned_counter *counter);
+
+/* Sets a counter on a core PMU to a generic hardware or cache event. */
+void upmu_encode_generic(const struct upmu_generic *generic, bool is_hybrid,
+                         struct upmu_planned_counter *counter);
+
+/* Plans `model`'s type and config on each core PMU. Gives 1, or an error. */
+int upmu_plan_on_cores(struct upmu_resolver *resolver, const struct upmu_generic *generic,
+                       const struct upmu_planned_counter *model);
+
+void upmu_refuse(struct upmu_arena *arena, struct upmu_planned_alternative *alternative,
+                 struct upmu_refusal refusal);
+
+/*
+ * Adds the event in hand to the plan, under `name` unless it has a label. Its counters are placed
+ * on the target's CPUs. Gives 1, or an error.
+ */
+int upmu_plan_event(struct upmu_resolver *resolver, const char *name, const char *generic,
+                    struct upmu_planned_alternative *alternatives, size_t count);
+
+/* The same for one alternative, of a name as written that is not generic. */
+int upmu_plan_one(struct upmu_resolver *resolver, struct upmu_planned_alternative *alternative);
+
+/* Refuses the groups that cannot be one, and breaks up those among them that are weak. */
+int upmu_check_groups(struct upmu_plan *plan, const char *text);

@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: MIT */
+/* Names that sysfs explains: pmu/terms/, and a PMU's named event on its own. */
+#include <string.h>
+
+#include "event/encode.h"
+#include "machine/identity.h"
+
+/* Keeps the first CPU of each socket, for an event that every CPU of a socket would repeat. */
+static void keep_one_cpu_a_socket(struct upmu_resolver *resolver,
+                                  struct upmu_planned_counter *counter)
+{
+	struct upmu_cpus from = counter->own_cpus.count ? counter->own_cpus : resolver->plan->cpus;
+	UPMU_VECTOR(int) kept = {0}, sockets = {0};
+
+	UPMU_EACH(cpu, from) {
+		int socket = upmu_machine_socket(resolver->plan->machine, *cpu);
+		bool seen = false;
+
+		UPMU_EACH(earlier, sockets)
+			seen |= *earlier == socket;
+		if (!seen && UPMU_PUSH(resolver->arena, sockets, socket))
+			UPMU_PUSH(resolver->arena, kept, *cpu);
+	}
+	counter->own_cpus = (struct upmu_cpus){kept.items, kept.count};
+}
+
+static const char *describe_source(struct upmu_resolver *resolver,
+                                   const struct upmu_planned_alternative *alternative)
+{
+	enum {
+		MOST_SPELT_OUT = 4
+	};
+	struct upmu_arena *arena = resolver->arena;
+	const struct upmu_planned_counter *counters = alternative->counters.items;
+	size_t count = alternative->counters.count;
+	const char *terms = "", *source = "";
+
+	UPMU_EACH(term, resolver->fields)
+		terms = upmu_arena_join(
+			arena, terms, ",",
+			upmu_arena_join(arena, term->name, "=", term->value ? term->value : ""));
+	if (count > MOST_SPELT_OUT)
+		return upmu_arena_printf(arena, "%s/%s/ + ... + %s/%s/ (%zu PMUs)", counters[0].pmu,
+		                         terms, counters[count - 1].pmu, terms, count);
+	for (size_t i = 0; i < count; i++)
+		source = upmu_arena_printf(arena, "%s%s%s/%s/", source, i ? " + " : "",
+		                           counters[i].pmu, terms);
+	return source;
+}
+
+/* Plans the fields on each of the PMUs that knows them all, and uses them up. */
+static int plan_on_pmus(struct upmu_resolver *resolver, const struct upmu_pmu_table *table,
+                        upmu_pmu_list pmus)
+{
+	struct upmu_planned_alternative alternative = upmu_new_alternative(resolver);
+	const char *generic = "";
+	int result = 0;
+
+	UPMU_EACH(pmu, pmus) {
+		struct upmu_encoding encoding;
+
+		result = upmu_encode(resolver, *pmu, table->core_count > 1, &encoding);
+		if (result == -ENOENT)
+			continue;
+		if (result < 0)
+			return result;
+		const char *unit = encoding.named.name ? encoding.named.unit : "";
+		const struct upmu_planned_counter *first = alternative.counters.items;
+		if (first && (first->kind != (*pmu)->kind || strcmp(unit, alternative.unit) != 0))
+			return UPMU_FAIL_RESOLVING(
+				resolver, EINVAL, resolver->requested->column, "ambiguous event",
+				("it matches %s and %s, whose counts cannot be added", first->pmu,
+			         (*pmu)->name),
+				("name one of them"));
+		if (encoding.named.per_socket)
+			keep_one_cpu_a_socket(resolver, &encoding.counter);
+		generic = encoding.generic;
+		alternative.unit = unit;
+		alternative.is_level = encoding.named.is_level;
+		alternative.on_some_cores = (*pmu)->kind == UPMU_PMU_CORE &&
+		                            alternative.counters.count + 1 < table->core_count;
+		if (!UPMU_PUSH(resolver->arena, alternative.counters, encoding.counter))
+			return UPMU_FAIL_MEMORY();
+	}
+	if (!alternative.counters.count)
+		return result;
+	alternative.source = describe_source(resolver, &alternative);
+	resolver->fields.count = 0;
+	return upmu_plan_event(resolver, resolver->requested->text, generic, &alternative, 1);
+}
+
+/* A script written for real hardware names this PMU, and should hear why it is missing. */
+static int plan_missing_core(struct upmu_resolver *resolver)
+{
+	struct upmu_planned_alternative alternative = upmu_new_alternative(resolver);
+
+	upmu_refuse(resolver->arena, &alternative,
+	            upmu_explain_no_pmu(resolver->plan->machine, resolver->arena));
+	resolver->fields.count = 0;
+	return upmu_plan_one(resolver, &alternative);
+}
+
+int upmu_resolve_pmu_terms(struct upmu_resolver *resolver)
+{
+	const struct upmu_requested_event *requested = resolver->requested;
+	const struct upmu_pmu_table *table;
+	upmu_pmu_list pmus;
+
+	if (!requested->has_slashes)
+		return 0;
+	int result = upmu_machine_pmus(resolver->plan->machine, &table);
+	if (result == 0)
+		result = upmu_pmus_match(table, requested->word, resolver->arena, &pmus);
+	if (result < 0)
+		return result;
+	if (pmus.count)
+		return plan_on_pmus(resolver, table, pmus);
+	return !table->core_count && strcmp(requested->word, "cpu") == 0
+	               ? plan_missing_core(resolver)
+	               : 0;
+}
+
+static bool count_the_same_thing(struct upmu_arena *arena, const struct upmu_pmu *first,
+                                 const struct upmu_pmu *second)
+{
+	return (first->kind == UPMU_PMU_CORE && second->kind == UPMU_PMU_CORE) ||
+	       strcmp(upmu_pmu_family(arena, first), upmu_pmu_family(arena, second)) == 0;
+}
+
+int upmu_resolve_pmu_event(struct upmu_resolver *resolver)
+{
+	const struct upmu_requested_event *requested = resolver->requested;
+	struct upmu_arena *arena = resolver->arena;
+	const struct upmu_pmu_table *table;
+	upmu_pmu_list pmus = {0};
+
+	if (strchr(requested->word, ':'))
+		return 0;
+	int result = upmu_machine_pmus(resolver->plan->machine, &table);
+	if (result < 0)
+		return result;
+	UPMU_EACH(pmu, table->pmus) {
+		if (upmu_named_event_read(pmu, requested->word, arena,
+		                          &(struct upmu_named_event){0}) == -ENOENT)
+			continue;
+		if (pmus.count && !count_the_same_thing(arena, pmus.items[0], pmu))
+			return UPMU_FAIL_RESOLVING(resolver, EINVAL, requested->column,
+			                           "ambiguous event",
+			                           ("both %s and %s have an event of that name",
+			                            pmus.items[0]->name, pmu->name),
+			                           ("name the PMU, as in %s/%s/",
+			                            upmu_pmu_family(arena, pmu), requested->word));
+		UPMU_PUSH(arena, pmus, pmu);
+	}
+	if (!pmus.count)
+		return 0;
+	struct upmu_term name = {.name = requested->word, .column = requested->column};
+	return UPMU_PUSH(arena, resolver->fields, name) ? plan_on_pmus(resolver, table, pmus)
+	                                                : UPMU_FAIL_MEMORY();
+}

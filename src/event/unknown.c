@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: MIT */
+/* What to tell someone whose name matched nothing. */
+#include <string.h>
+
+#include "event/pfm.h"
+#include "event/resolve.h"
+#include "event/sysfs.h"
+#include "event/vendor.h"
+
+static int fail_unknown_pmu(struct upmu_resolver *resolver, const struct upmu_pmu_table *table)
+{
+	const char *word = resolver->requested->word;
+	struct upmu_nearest nearest = {.wanted = word};
+	const char *known = "", *previous = "";
+
+	UPMU_EACH(pmu, table->pmus) {
+		const char *family = pmu->kind == UPMU_PMU_UNCORE
+		                             ? upmu_pmu_family(resolver->arena, pmu)
+		                             : pmu->name;
+
+		upmu_nearest_offer(&nearest, family);
+		upmu_nearest_offer(&nearest, pmu->name);
+		if (strcmp(word, "cpu") == 0 && pmu->kind != UPMU_PMU_CORE)
+			continue;
+		if (strcmp(family, previous) != 0)
+			known = upmu_arena_join(resolver->arena, known, ", ", family);
+		previous = family;
+	}
+	return UPMU_FAIL_RESOLVING(
+		resolver, ENOENT, resolver->requested->column, "unknown PMU",
+		("there is no %s under %.200s" UPMU_PMU_FOLDER, word,
+	         resolver->plan->machine->root),
+		("%s%s",
+	         *nearest.best ? "did you mean "
+	         : *known      ? "load its driver, or choose from "
+	                       : "mount sysfs",
+	         *nearest.best ? upmu_arena_printf(resolver->arena, "%s?", nearest.best) : known));
+}
+
+/* "cycles:uz" reads as one name, since z is no modifier. */
+static int fail_if_bad_modifier(struct upmu_resolver *resolver)
+{
+	const struct upmu_requested_event *requested = resolver->requested;
+	size_t length = strcspn(requested->word, ":");
+	const char *head = upmu_arena_copy(resolver->arena, requested->word, length);
+	struct upmu_generic generic;
+	uint64_t code;
+
+	if (!requested->word[length] ||
+	    !(upmu_generic_find(head, &generic) ||
+	      (*head == 'r' && upmu_parse_number(head + 1, 16, &code) == 0)))
+		return 0;
+	length += strspn(requested->word + length, ":" UPMU_MODIFIER_LETTERS "p");
+	return UPMU_FAIL_RESOLVING(
+		resolver, EINVAL, requested->column + (int)length, "syntax error",
+		("'%.1s' is not a modifier", requested->word + length), (UPMU_MODIFIER_HELP));
+}
+
+static int offer_vendor_name(const char *name, const char *description, void *nearest)
+{
+	(void)description;
+	upmu_nearest_offer(nearest, name);
+	return 0;
+}
+
+int upmu_fail_unknown_event(struct upmu_resolver *resolver)
+{
+	const struct upmu_requested_event *requested = resolver->requested;
+	struct upmu_nearest nearest = {.wanted = requested->word};
+	const struct upmu_pmu_table *table;
+	struct upmu_generic generic;
+	int result = upmu_machine_pmus(resolver->plan->machine, &table);
+
+	if (result == 0)
+		result = fail_if_bad_modifier(resolver);
+	if (result < 0)
+		return result;
+	if (resolver->fields.count || (requested->has_slashes && !requested->terms.count))
+		return fail_unknown_pmu(resolver, table);
+
+	for (size_t cursor = 0; upmu_generic_next(&cursor, &generic);) {
+		upmu_nearest_offer(&nearest, generic.name);
+		if (generic.alias)
+			upmu_nearest_offer(&nearest, generic.alias);
+	}
+	UPMU_EACH(pmu, table->pmus) {
+		upmu_names names;
+
+		upmu_named_events_list(pmu, resolver->arena, &names);
+		UPMU_EACH(name, names)
+			upmu_nearest_offer(&nearest, *name);
+	}
+	upmu_offer_tracepoints(resolver, &nearest);
+
+	const char *no_vendor = upmu_vendor_problem(resolver->plan->machine);
+	if (!no_vendor)
+		upmu_pfm_each(offer_vendor_name, &nearest);
+	if (*nearest.best && !strpbrk(requested->word, "_."))
+		return UPMU_FAIL_RESOLVING(resolver, ENOENT, requested->column, "unknown event",
+		                           ("no event is called %s", requested->word),
+		                           ("did you mean %s?", nearest.best));
+	return UPMU_FAIL_RESOLVING(
+		resolver, ENOENT, requested->column, "unknown event",
+		("no event is called %s (vendors' names come from libpfm4, whose spellings differ "
+	         "from "
+	         "perf's%s%s)",
+	         requested->word, no_vendor ? "; " : "", no_vendor ? no_vendor : ""),
+		("%s%s%supmu list shows this machine's names, and any code can be given as in "
+	         "cpu/event=0x3c,umask=0/",
+	         *nearest.best ? "did you mean " : "", nearest.best,
+	         *nearest.best ? "? Else " : ""));
+}

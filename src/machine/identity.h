@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* What kind of CPU a machine has, and what it runs inside. */
+#pragma once
+
+#include "machine/machine.h"
+
+struct upmu_identity {
+	char name[128];  /* for people; "" if the description lacks it */
+	char model[128]; /* the vendor's numbers, equal on two machines with the same events */
+	bool is_guest;
+	const char *hypervisor; /* such as "KVM"; "" if unknown */
+};
+
+/* `root` is a machine's, so "" is the running one. */
+void upmu_identify(const char *root, struct upmu_identity *identity);
+
+/* Why the machine has no core PMU. */
+struct upmu_refusal upmu_explain_no_pmu(const struct upmu_machine *machine,
+                                        struct upmu_arena *arena);

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* A machine's description: its root, and the parts that have been read so far. */
+#pragma once
+
+#include <upmu/upmu.h>
+
+#include "base/cpus.h"
+
+/* Each part is published once, by compare-and-swap, so no lock can be left held across a fork. */
+struct upmu_machine {
+	unsigned references;
+	struct upmu_pmu_table *pmus;
+	int tracefs_fd; /* of a private mount, or -1 */
+	char root[];    /* "" for the running machine; no final slash */
+};
+
+/* Takes a reference to `given`, or opens the default machine if that is NULL. */
+int upmu_machine_share(struct upmu_machine **machine, struct upmu_machine *given);
+
+enum upmu_cpu_list {
+	UPMU_CPUS_ONLINE,
+	UPMU_CPUS_PRESENT,
+	UPMU_CPUS_POSSIBLE,
+};
+
+/* Read afresh, since CPUs come and go. Never empty. */
+int upmu_machine_cpus(const struct upmu_machine *machine, enum upmu_cpu_list which,
+                      struct upmu_arena *arena, struct upmu_cpus *cpus);
+
+/* The same for the online list, unparsed, into UPMU_SYSFS_BYTES. Gives a plain errno. */
+int upmu_machine_online_text(const struct upmu_machine *machine, char *text);
+
+int upmu_machine_socket(const struct upmu_machine *machine, int cpu);

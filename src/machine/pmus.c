@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: MIT */
+#include "machine/pmus.h"
+
+#include <fnmatch.h>
+#include <linux/perf_event.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "os/files.h"
+
+static enum upmu_pmu_kind classify(const struct upmu_pmu *pmu)
+{
+	static const char *const software[] = {"software", "tracepoint", "breakpoint",
+	                                       "kprobe",   "uprobe",     "msr"};
+
+	for (size_t i = 0; i < UPMU_LENGTH(software); i++)
+		if (strcmp(pmu->name, software[i]) == 0)
+			return UPMU_PMU_SOFTWARE;
+	if (strcmp(pmu->name, "cpu") == 0 || upmu_starts_with(pmu->name, "cpu_") ||
+	    upmu_os_exists(UPMU_PATH("%s/cpus", pmu->folder)) == 0)
+		return UPMU_PMU_CORE;
+	/* These list the CPUs that they can follow a task on, not CPUs to open once each. */
+	if (upmu_starts_with(pmu->name, "arm_spe") || upmu_starts_with(pmu->name, "ibs_"))
+		return UPMU_PMU_OTHER;
+	return upmu_os_exists(UPMU_PATH("%s/cpumask", pmu->folder)) == 0 ? UPMU_PMU_UNCORE
+	                                                                 : UPMU_PMU_OTHER;
+}
+
+static int add_pmus(struct upmu_pmu_table *table, const char *folder, const char *prefix)
+{
+	upmu_names names;
+	int result = upmu_os_list(&table->arena, folder, &names);
+
+	UPMU_EACH(name, names) {
+		if (upmu_os_is_shortage(result))
+			break;
+		if (!upmu_starts_with(*name, prefix))
+			continue;
+		struct upmu_pmu pmu = {
+			.name = *name,
+			.folder = upmu_arena_printf(&table->arena, "%s/%s", folder, *name),
+		};
+		pmu.kind = classify(&pmu);
+		result = upmu_os_read_integer(UPMU_PATH("%s/type", pmu.folder), &pmu.type);
+		/* These two have a fixed type. Every other is handed out at boot. */
+		if (result < 0 || pmu.type < 0 || pmu.type > UINT32_MAX)
+			pmu.type = strcmp(*name, "cpu") == 0 || strcmp(*name, "cpu_core") == 0
+			                   ? PERF_TYPE_RAW
+			                   : -1;
+		table->core_count += pmu.kind == UPMU_PMU_CORE;
+		if (!UPMU_PUSH(&table->arena, table->pmus, pmu) || table->arena.failed)
+			return -ENOMEM;
+	}
+	return upmu_os_is_shortage(result) ? result : 0;
+}
+
+int upmu_machine_pmus(struct upmu_machine *machine, const struct upmu_pmu_table **table)
+{
+	struct upmu_pmu_table *published = __atomic_load_n(&machine->pmus, __ATOMIC_ACQUIRE);
+
+	if (!published) {
+		struct upmu_arena arena = {0};
+		struct upmu_pmu_table *made = upmu_arena_alloc(&arena, sizeof *made);
+
+		if (!made)
+			return UPMU_FAIL_MEMORY();
+		made->arena = arena;
+		int result = add_pmus(made, UPMU_PATH("%s" UPMU_PMU_FOLDER, machine->root), "");
+		/* Copies of sysfs often lack the links, and keep the folders that they point at. */
+		if (result == 0 && !made->pmus.count)
+			result = add_pmus(made, UPMU_PATH("%s/sys/devices", machine->root), "cpu_");
+		if (result == 0 &&
+		    __atomic_compare_exchange_n(&machine->pmus, &published, made, false,
+		                                __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+			published = made;
+		else
+			upmu_arena_free(&made->arena);
+		if (result < 0)
+			return upmu_fail_system(-result, "read the list of PMUs");
+	}
+	*table = published;
+	return 0;
+}
+
+const char *upmu_pmu_family(struct upmu_arena *arena, const struct upmu_pmu *pmu)
+{
+	const char *name = pmu->name;
+	const char *last = strrchr(name, '_');
+	size_t length = strlen(name);
+
+	/* HiSilicon numbers the die as well: hisi_sccl1_ddrc0. */
+	const char *die = upmu_after_name(name, "hisi_sccl");
+	if (die)
+		name = upmu_arena_printf(arena, "hisi_sccl%s", die + strspn(die, "0123456789"));
+	/* Arm's controllers end in their address, which is longer than any word made of a to f. */
+	else if (last && strlen(last + 1) >= 5 && !last[1 + strspn(last + 1, "0123456789abcdef")])
+		return upmu_arena_copy(arena, name, (size_t)(last - name));
+
+	length = strlen(name);
+	while (length > 1 && name[length - 1] >= '0' && name[length - 1] <= '9')
+		length--;
+	if (length > 1 && name[length] && name[length - 1] == '_')
+		length--;
+	return upmu_arena_copy(arena, name, length);
+}
+
+static bool stands_for(const char *wanted, const char *name)
+{
+	const char *short_name = upmu_after_name(name, "uncore_");
+
+	return fnmatch(wanted, name, 0) == 0 || (short_name && fnmatch(wanted, short_name, 0) == 0);
+}
+
+static bool has_second_name(const struct upmu_pmu *pmu, const char *wanted)
+{
+	char alias[NAME_MAX + 1];
+
+	return upmu_os_read_text(UPMU_PATH("%s/alias", pmu->folder), alias, sizeof alias) == 0 &&
+	       stands_for(wanted, alias);
+}
+
+int upmu_pmus_match(const struct upmu_pmu_table *table, const char *name, struct upmu_arena *arena,
+                    upmu_pmu_list *matches)
+{
+	*matches = (upmu_pmu_list){0};
+	for (int pass = 0; pass < 3 && !matches->count; pass++)
+		UPMU_EACH(pmu, table->pmus)
+			if (pass == 0   ? stands_for(name, pmu->name)
+			    : pass == 1 ? stands_for(name, upmu_pmu_family(arena, pmu))
+			                : has_second_name(pmu, name))
+				UPMU_PUSH(arena, *matches, pmu);
+	return arena->failed ? UPMU_FAIL_MEMORY() : 0;
+}
+
+int upmu_pmu_cpus(const struct upmu_pmu *pmu, struct upmu_arena *arena, struct upmu_cpus *cpus)
+{
+	const char *path =
+		UPMU_PATH("%s/%s", pmu->folder, pmu->kind == UPMU_PMU_UNCORE ? "cpumask" : "cpus");
+	char text[UPMU_SYSFS_BYTES];
+	int result = upmu_os_read_text(path, text, sizeof text);
+
+	if (!upmu_os_is_shortage(result))
+		result = upmu_cpus_parse(arena, text, cpus);
+	if (upmu_os_is_shortage(result))
+		return upmu_fail_system(-result, "read a PMU's CPUs");
+	if (result < 0)
+		return UPMU_FAIL(EINVAL, ("cannot read the CPUs of the PMU %s", pmu->name),
+		                 ("%.300s holds \"%.60s\"", path, text),
+		                 ("it should be a list such as 0-3,8"));
+	return 0;
+}

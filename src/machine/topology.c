@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: MIT */
+/* Which CPUs a machine has, and where each sits. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/sized.h"
+#include "base/text.h"
+#include "machine/machine.h"
+#include "os/files.h"
+
+#define CPU_FOLDER "/sys/devices/system/cpu"
+
+static const char *const list_files[] = {
+	[UPMU_CPUS_ONLINE] = "online",
+	[UPMU_CPUS_PRESENT] = "present",
+	[UPMU_CPUS_POSSIBLE] = "possible",
+};
+
+static int read_list(const char *root, enum upmu_cpu_list which, char *text)
+{
+	int result = upmu_os_read_text(UPMU_PATH("%s" CPU_FOLDER "/%s", root, list_files[which]),
+	                               text, UPMU_SYSFS_BYTES);
+
+	if (upmu_os_is_shortage(result) || (result == 0 && *text))
+		return result;
+	/* Trees and containers leave files out. Each list includes the one before it. */
+	if (which != UPMU_CPUS_ONLINE)
+		return read_list(root, which - 1, text);
+	if (*root)
+		return read_list("", which, text);
+	snprintf(text, UPMU_SYSFS_BYTES, "0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
+	return 0;
+}
+
+int upmu_machine_online_text(const struct upmu_machine *machine, char *text)
+{
+	return read_list(machine->root, UPMU_CPUS_ONLINE, text);
+}
+
+int upmu_machine_cpus(const struct upmu_machine *machine, enum upmu_cpu_list which,
+                      struct upmu_arena *arena, struct upmu_cpus *cpus)
+{
+	char text[UPMU_SYSFS_BYTES];
+	int result = read_list(machine->root, which, text);
+
+	if (result == 0)
+		result = upmu_cpus_parse(arena, text, cpus);
+	if (upmu_os_is_shortage(result))
+		return upmu_fail_system(-result, "read the list of CPUs");
+	if (result < 0)
+		return UPMU_FAIL(
+			EINVAL, ("cannot read the list of CPUs"),
+			("%.200s" CPU_FOLDER "/%s holds \"%.60s\"", machine->root,
+		         list_files[which], text),
+			("it should be a list such as 0-3,8, of numbers below %d", UPMU_MAX_CPUS));
+	return 0;
+}
+
+static int read_id(const struct upmu_machine *machine, int cpu, const char *file)
+{
+	int64_t id = -1;
+
+	upmu_os_read_integer(
+		UPMU_PATH("%s" CPU_FOLDER "/cpu%d/topology/%s", machine->root, cpu, file), &id);
+	return id >= 0 && id <= INT_MAX ? (int)id : -1;
+}
+
+int upmu_machine_socket(const struct upmu_machine *machine, int cpu)
+{
+	return read_id(machine, cpu, "physical_package_id");
+}
+
+struct node_search {
+	const char *root;
+	int cpu;
+};
+
+/* Gives the node's number plus one, if it holds the CPU. */
+static int node_holding(const char *name, void *context)
+{
+	const struct node_search *search = context;
+	const char *number = upmu_after_name(name, "node");
+	char cpus[UPMU_SYSFS_BYTES];
+	uint64_t node;
+
+	if (!number || upmu_parse_number(number, 10, &node) < 0 || node >= INT_MAX)
+		return 0;
+	upmu_os_read_text(UPMU_PATH("%s/sys/devices/system/node/%s/cpulist", search->root, name),
+	                  cpus, sizeof cpus);
+	return upmu_cpu_text_has(cpus, search->cpu) ? (int)node + 1 : 0;
+}
+
+int upmu_machine_topology(struct upmu_machine *machine, int cpu, struct upmu_topology *topology)
+{
+	if (cpu < 0 || cpu >= UPMU_MAX_CPUS)
+		return UPMU_FAIL_ARGUMENT("%d is no CPU number", cpu);
+	int result = upmu_machine_share(&machine, machine);
+	if (result < 0)
+		return result;
+
+	int node = upmu_os_each_entry(UPMU_PATH("%s/sys/devices/system/node", machine->root),
+	                              node_holding, &(struct node_search){machine->root, cpu});
+	struct upmu_topology found = {
+		.socket = upmu_machine_socket(machine, cpu),
+		.die = read_id(machine, cpu, "die_id"),
+		.core = read_id(machine, cpu, "core_id"),
+		.node = node > 0 ? node - 1 : -1,
+	};
+	upmu_machine_close(machine);
+	if (upmu_os_is_shortage(node))
+		return upmu_fail_system(-node, "read the CPU's topology");
+	return upmu_sized_export(topology, &found, sizeof found);
+}

@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: MIT */
+/* A child that waits on a socket for the word to exec, and reports through it if that fails. */
+#include "os/command.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/sized.h"
+#include "os/clock.h"
+#include "os/process.h"
+
+enum command_state {
+	HELD,
+	RUNNING,
+	REAPED,
+};
+
+struct upmu_command {
+	struct upmu_owner owner;
+	pthread_mutex_t lock;
+	unsigned references;
+	enum command_state state;
+	pid_t pid;
+	int channel;
+	int pidfd;
+	struct upmu_exit exit;
+	char program[];
+};
+
+/* The parent may have threads, so only async-signal-safe calls are made here. */
+static _Noreturn void be_the_child(int channel, const char *const argv[])
+{
+	sigset_t none;
+	char word;
+
+	upmu_os_restore_fd_limit();
+	if (TEMP_FAILURE_RETRY(read(channel, &word, 1)) != 1)
+		_exit(125);
+	/* A signal that came while we were held must not run the parent's handler here. */
+	for (int number = 1; number < NSIG; number++) {
+		struct sigaction action;
+
+		if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN &&
+		    action.sa_handler != SIG_DFL)
+			signal(number, SIG_DFL);
+	}
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	execvp(argv[0], (char *const *)argv);
+
+	int code = errno;
+	send(channel, &code, sizeof code, MSG_NOSIGNAL);
+	_exit(code == ENOENT ? 127 : 126);
+}
+
+static int fork_child(struct upmu_command *command, const char *const argv[])
+{
+	sigset_t all, before;
+	int ends[2];
+	int result = UPMU_NEW_FD(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends));
+
+	if (result < 0)
+		return upmu_fail_system(-result, "make a socket for the command");
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	command->pid = fork();
+	if (command->pid == 0) {
+		close(ends[0]);
+		be_the_child(ends[1], argv);
+	}
+	result = command->pid < 0 ? upmu_fail_system(errno, "fork the command") : 0;
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	close(ends[1]);
+	if (result < 0)
+		close(ends[0]);
+	command->channel = ends[0];
+	return result;
+}
+
+int upmu_command_prepare(struct upmu_command **command, const char *const argv[])
+{
+	if (!command || !argv || !argv[0])
+		return UPMU_FAIL_ARGUMENT("the result or the program is NULL");
+	*command = NULL;
+	size_t program_bytes = strlen(argv[0]) + 1;
+	struct upmu_command *made = calloc(1, sizeof *made + program_bytes);
+	if (!made)
+		return UPMU_FAIL_MEMORY();
+	memcpy(made->program, argv[0], program_bytes);
+	pthread_mutex_init(&made->lock, NULL);
+	made->references = 1;
+	made->pidfd = -1;
+
+	int result = upmu_os_take_ownership(&made->owner);
+	if (result == 0)
+		result = fork_child(made, argv);
+	if (result < 0) {
+		free(made);
+		return result;
+	}
+	*command = made;
+	return 0;
+}
+
+static int lock_command(struct upmu_command *command)
+{
+	if (!command)
+		return UPMU_FAIL_ARGUMENT("the command is NULL");
+	if (!upmu_os_is_owner(&command->owner))
+		return upmu_os_fail_inherited();
+	pthread_mutex_lock(&command->lock);
+	return 0;
+}
+
+static int fail_exec(const char *program, int code)
+{
+	if (code == ENOENT)
+		return UPMU_FAIL(ENOENT, ("cannot run %.200s", program),
+		                 (strchr(program, '/')
+		                          ? "it, or the interpreter that it names, does not exist"
+		                          : "no program of that name is in $PATH"),
+		                 ("check the spelling, or give its full path"));
+	return UPMU_FAIL(code, ("cannot run %.200s", program), ("%s", upmu_errno_text(code)),
+	                 (code == EACCES ? "name a file that this user may execute (chmod +x)"
+	                                 : "check that it runs from a shell"));
+}
+
+int upmu_command_run(struct upmu_command *command)
+{
+	int result = lock_command(command);
+	int code = 0;
+
+	if (result < 0)
+		return result;
+	if (command->state != HELD) {
+		result = UPMU_FAIL(EALREADY, ("cannot run %.200s", command->program),
+		                   ("it has been run already"), ("prepare another command"));
+	} else {
+		/* The child's end closes at its exec, or when it dies; a wait tells which. */
+		command->state = RUNNING;
+		send(command->channel, "", 1, MSG_NOSIGNAL);
+		if (TEMP_FAILURE_RETRY(read(command->channel, &code, sizeof code)) == sizeof code)
+			result = fail_exec(command->program, code);
+	}
+	pthread_mutex_unlock(&command->lock);
+	return result;
+}
+
+pid_t upmu_command_pid(const struct upmu_command *command)
+{
+	return command ? command->pid : UPMU_FAIL_ARGUMENT("the command is NULL");
+}
+
+int upmu_command_fd(struct upmu_command *command)
+{
+	int result = lock_command(command);
+
+	if (result < 0)
+		return result;
+	if (command->pidfd < 0)
+		command->pidfd = command->state == REAPED
+		                         ? -ESRCH
+		                         : UPMU_NEW_FD(syscall(SYS_pidfd_open, command->pid, 0));
+	result = command->pidfd < 0 ? upmu_fail_system(-command->pidfd, "watch the command's pidfd")
+	                            : command->pidfd;
+	pthread_mutex_unlock(&command->lock);
+	return result;
+}
+
+static uint64_t to_ns(struct timeval time)
+{
+	return (uint64_t)time.tv_sec * UPMU_NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
+}
+
+/* Gives a plain errno, -EAGAIN while it runs. */
+static int reap(struct upmu_command *command, int wait_flags)
+{
+	struct rusage usage;
+
+	if (command->state == REAPED)
+		return 0;
+	pid_t ended = wait4(command->pid, &command->exit.status, wait_flags, &usage);
+	if (ended <= 0)
+		return ended == 0 ? -EAGAIN : -errno;
+	command->state = REAPED;
+	command->exit.user_ns = to_ns(usage.ru_utime);
+	command->exit.system_ns = to_ns(usage.ru_stime);
+	return 0;
+}
+
+int upmu_command_wait(struct upmu_command *command, struct upmu_exit *result, unsigned flags)
+{
+	if (flags & ~UPMU_WAIT_NO_BLOCK)
+		return UPMU_FAIL_ARGUMENT("a flag is unknown");
+	int outcome = lock_command(command);
+	if (outcome < 0)
+		return outcome;
+	outcome = command->state == HELD ? -EINVAL : reap(command, WNOHANG);
+	if (outcome == -EAGAIN && !(flags & UPMU_WAIT_NO_BLOCK)) {
+		siginfo_t info;
+
+		/* Sets read the command's times meanwhile, so sleep unlocked, and reap after. */
+		pthread_mutex_unlock(&command->lock);
+		bool interrupted =
+			waitid(P_PID, (id_t)command->pid, &info, WEXITED | WNOWAIT) < 0 &&
+			errno == EINTR;
+		pthread_mutex_lock(&command->lock);
+		outcome = interrupted ? -EINTR : reap(command, WNOHANG);
+	}
+	pthread_mutex_unlock(&command->lock);
+
+	if (outcome == -EINVAL)
+		return UPMU_FAIL_ARGUMENT("the command has not been run");
+	if (outcome == -EAGAIN)
+		return UPMU_FAIL(EAGAIN, ("the command has no status yet"), ("it is still running"),
+		                 ("call again later"));
+	if (outcome == -ECHILD)
+		return UPMU_FAIL(
+			ECHILD, ("cannot wait for the command"),
+			("something else reaped it, as the kernel does while SIGCHLD is ignored"),
+			("leave SIGCHLD at its default, and wait for the child only through upmu"));
+	if (outcome < 0)
+		return upmu_fail_system(-outcome, "wait for the command");
+	return result ? upmu_sized_export(result, &command->exit, sizeof command->exit) : 0;
+}
+
+void upmu_command_close(struct upmu_command *command)
+{
+	if (!command)
+		return;
+	if (upmu_os_is_owner(&command->owner)) {
+		pthread_mutex_lock(&command->lock);
+		if (command->state == HELD) {
+			/* Not just close: other held children have copies of our end. */
+			shutdown(command->channel, SHUT_RDWR);
+			while (reap(command, 0) == -EINTR)
+				continue;
+		} else {
+			reap(command, WNOHANG);
+		}
+		pthread_mutex_unlock(&command->lock);
+	}
+	close(command->channel);
+	if (command->pidfd >= 0)
+		close(command->pidfd);
+	upmu_command_release(command);
+}
+
+struct upmu_command *upmu_command_hold(struct upmu_command *command)
+{
+	if (command)
+		__atomic_add_fetch(&command->references, 1, __ATOMIC_RELAXED);
+	return command;
+}
+
+void upmu_command_release(struct upmu_command *command)
+{
+	if (command && __atomic_sub_fetch(&command->references, 1, __ATOMIC_ACQ_REL) == 0)
+		free(command);
+}
+
+bool upmu_command_is_held(struct upmu_command *command)
+{
+	if (lock_command(command) < 0)
+		return false;
+	bool held = command->state == HELD;
+	pthread_mutex_unlock(&command->lock);
+	return held;
+}
+
+int upmu_command_time(struct upmu_command *command, struct upmu_cpu_time *time)
+{
+	int result = lock_command(command);
+
+	if (result < 0)
+		return result;
+	*time = (struct upmu_cpu_time){command->exit.user_ns, command->exit.system_ns};
+	if (command->state == RUNNING)
+		result = upmu_os_task_time(command->pid, UPMU_TIME_WITH_CHILDREN, time);
+	pthread_mutex_unlock(&command->lock);
+	return result;
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/* This process: its limit on descriptors, and telling it from its forks and its threads apart. */
+#pragma once
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Raises the soft limit to the hard one, and says whether that gained anything. Keeps errno. */
+bool upmu_os_raise_fd_limit(void);
+
+/* Undoes that in a child about to exec, because programs that use select() rely on 1024. */
+void upmu_os_restore_fd_limit(void);
+
+/* Runs a call that makes a descriptor, and yields it or a negative errno. */
+#define UPMU_NEW_FD(call)                                                                          \
+	({                                                                                         \
+		int fd_ = (int)(call);                                                             \
+		if (fd_ < 0 && errno == EMFILE && upmu_os_raise_fd_limit())                        \
+			fd_ = (int)(call);                                                         \
+		fd_ < 0 ? (errno > 0 ? -errno : -EIO) : fd_;                                       \
+	})
+
+/* Remembers which process made a handle. */
+struct upmu_owner {
+	const uint64_t *current;
+	uint64_t mark;
+};
+
+int upmu_os_take_ownership(struct upmu_owner *owner);
+
+/* False in any child, however it was forked. One load, since it guards every read. */
+static inline bool upmu_os_is_owner(const struct upmu_owner *owner)
+{
+	return __atomic_load_n(owner->current, __ATOMIC_RELAXED) == owner->mark;
+}
+
+/* Records, and gives, the failure of using a parent's handle. */
+int upmu_os_fail_inherited(void);
+
+extern __thread uint64_t upmu_os_thread_mark;
+
+/* A number that no other thread has had, unlike a pthread_t. Never 0. */
+uint64_t upmu_os_mark_thread(void);
+
+static inline bool upmu_os_is_thread(uint64_t mark)
+{
+	return upmu_os_thread_mark == mark;
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: MIT */
+#include "os/rights.h"
+
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "base/text.h"
+#include "os/files.h"
+
+static bool note_status_line(char *line, void *context)
+{
+	struct upmu_rights *rights = context;
+	const char *capabilities = upmu_after_name(line, "CapEff:\t");
+	const char *seccomp = upmu_after_name(line, "Seccomp:\t");
+	uint64_t mask;
+
+	if (capabilities && upmu_parse_number(capabilities, 16, &mask) == 0) {
+		rights->cap_perfmon = mask >> CAP_PERFMON & 1;
+		rights->cap_sys_admin = mask >> CAP_SYS_ADMIN & 1;
+	}
+	if (seccomp)
+		rights->seccomp = *seccomp != '0';
+	return false;
+}
+
+static bool in_first_user_namespace(void)
+{
+	char map[256];
+
+	/* Only there are all 2^32 - 1 user IDs mapped. */
+	return upmu_os_read_text("/proc/self/uid_map", map, sizeof map) == -ENOENT ||
+	       strstr(map, "4294967295");
+}
+
+void upmu_os_rights(struct upmu_rights *rights)
+{
+	struct rlimit limit = {0};
+	int64_t watchdog = 0;
+
+	*rights = (struct upmu_rights){0};
+	rights->has_perf = upmu_os_read_integer("/proc/sys/kernel/perf_event_paranoid",
+	                                        &rights->paranoid) != -ENOENT;
+	upmu_os_read_integer("/proc/sys/kernel/perf_event_max_sample_rate",
+	                     &rights->max_sample_rate);
+	upmu_os_read_integer("/proc/sys/kernel/nmi_watchdog", &watchdog);
+	rights->nmi_watchdog = watchdog > 0;
+	upmu_os_each_line("/proc/thread-self/status", note_status_line, rights);
+	if (!in_first_user_namespace())
+		rights->cap_perfmon = rights->cap_sys_admin = false;
+	getrlimit(RLIMIT_NOFILE, &limit);
+	rights->fd_limit = limit.rlim_max;
+}

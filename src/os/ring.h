@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/* A perf ring buffer, read in place as 64-bit words: records are aligned to them. */
+#pragma once
+
+#include "os/perf.h"
+
+struct upmu_ring {
+	struct perf_event_mmap_page *page; /* NULL while unmapped */
+	const uint64_t *words;
+	size_t bytes;
+	uint64_t tail;
+};
+
+/* Maps about `bytes`, or less if the limit on locked memory allows no more. */
+int upmu_ring_map(struct upmu_ring *ring, int fd, size_t bytes, bool writable);
+void upmu_ring_unmap(struct upmu_ring *ring);
+
+/* Acquire: the kernel writes a record before it moves the head past it. */
+static inline uint64_t upmu_ring_head(const struct upmu_ring *ring)
+{
+	return __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+}
+
+/* Word `index` of the record at `position`, which may wrap round the end. */
+static inline uint64_t upmu_ring_word(const struct upmu_ring *ring, uint64_t position, size_t index)
+{
+	return ring->words[(position / 8 + index) & (ring->bytes / 8 - 1)];
+}
+
+static inline struct perf_event_header upmu_ring_header(const struct upmu_ring *ring,
+                                                        uint64_t position)
+{
+	union {
+		uint64_t word;
+		struct perf_event_header header;
+	} first = {upmu_ring_word(ring, position, 0)};
+
+	return first.header;
+}
+
+/* Release: we must have read the records before the kernel may write over them. */
+static inline void upmu_ring_consume(struct upmu_ring *ring, uint64_t position)
+{
+	ring->tail = position;
+	__atomic_store_n(&ring->page->data_tail, position, __ATOMIC_RELEASE);
+}
+
+/* Wakes `epoll_fd` when the event's ring has news. */
+int upmu_ring_watch(int fd, int epoll_fd);

@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The driver interface. A driver opens a batch: counters at one place that start, stop and are read
+ * together. It gives running totals and plain negative errnos. Baselines, scaling, fallbacks and
+ * explanations are the set's work.
+ */
+#pragma once
+
+#include "event/plan.h"
+#include "os/perf.h"
+
+struct upmu_target_facts {
+	enum upmu_target kind;
+	struct upmu_command *command; /* or NULL */
+	UPMU_VECTOR(pid_t) pids;      /* as given; the thread or the command for those targets */
+	struct upmu_cpus cpus;        /* online at open; none for a task */
+	struct upmu_cpus present;     /* every CPU that a task could run on; read only if needed */
+	bool inherit;
+	size_t buffer_bytes;
+};
+
+/* An event's overflows, over all of its batches. Read and written atomically. */
+struct upmu_overflows {
+	unsigned index;
+	uint64_t delivered;
+	uint64_t lost;
+	uint64_t throttled;
+};
+
+struct upmu_counter_request {
+	const struct upmu_planned_counter *plan;
+	struct upmu_modifiers modifiers;
+	struct upmu_pace pace;
+	bool user_reads; /* the thread that opens it counts itself, and would read it directly */
+	struct upmu_overflows *overflows;
+};
+
+static inline bool upmu_pace_is_set(struct upmu_pace pace)
+{
+	return pace.period || pace.frequency;
+}
+
+struct upmu_batch_request {
+	const struct upmu_target_facts *target;
+	struct upmu_place place;
+	const char *cgroup_path; /* or NULL */
+	bool at_exec;            /* start by itself when the task execs */
+	const struct upmu_counter_request *counters;
+	size_t count;
+};
+
+/* Laid out as the kernel's group read, with room for the lost count that may follow each value. */
+struct upmu_reading {
+	uint64_t count;
+	uint64_t enabled_ns;
+	uint64_t running_ns;
+	uint64_t values[2 * UPMU_MAX_GROUP_EVENTS];
+};
+
+/* What `read` gives, other than 0 or an errno. */
+enum upmu_read_status {
+	UPMU_READ_EVICTED = 1, /* pinned, and without a counter; the reading is not filled */
+	UPMU_READ_RECOVERED,   /* it was, and has one again */
+	UPMU_READ_INEXACT,     /* part of it had to be inferred */
+};
+
+struct upmu_delivery {
+	struct upmu_set *set;
+	upmu_handler *handler; /* NULL: count what waits as lost */
+	void *context;
+	const bool *cancelled; /* read atomically before each call */
+};
+
+/* What the plan cannot know without the target. Fields left alone keep the plan's. */
+struct upmu_description {
+	const char *source;
+	const char *note;
+	enum upmu_quality quality;
+	enum upmu_scope scope;
+};
+
+enum upmu_driver_flag {
+	UPMU_DRIVER_GROUPS = 1 << 0,       /* a batch may hold more than one counter */
+	UPMU_DRIVER_SAMPLES = 1 << 1,      /* it takes a period or a frequency */
+	UPMU_DRIVER_EXCLUDES = 1 << 2,     /* it takes the modifiers that leave something out */
+	UPMU_DRIVER_WHOLE_TARGET = 1 << 3, /* one batch covers every thread or CPU */
+	UPMU_DRIVER_DRAINS = 1 << 4,       /* it must be read when its descriptors wake the set */
+};
+
+struct upmu_driver {
+	unsigned flags;
+	/* Opens the batch stopped. On failure `*failed` is the counter at fault. */
+	int (*open)(const struct upmu_batch_request *request, void **handle, size_t *failed);
+	/* After a fork, the child frees its copy and must leave the parent's counters alone. */
+	void (*close)(void *handle, bool after_fork);
+	int (*read)(void *handle, struct upmu_reading *reading);
+
+	/* The rest may be NULL. Without `set_running` it counts always, and the set subtracts. */
+	int (*set_running)(void *handle, bool running);
+	void (*describe)(const struct upmu_target_facts *target,
+	                 const struct upmu_counter_request *counter,
+	                 struct upmu_description *description);
+	/* Adds the descriptors that should wake the set, with `data.fd` at -1. */
+	int (*watch)(void *handle, int epoll_fd);
+	/* These two run without the set's lock, beside other operations but never beside close. */
+	bool (*has_samples)(void *handle);
+	size_t (*deliver)(void *handle, const struct upmu_delivery *delivery);
+	int (*change_period)(void *handle, size_t counter, uint64_t period);
+};
+
+const struct upmu_driver *upmu_driver(enum upmu_driver_id id);
+
+extern const struct upmu_driver upmu_perf_driver;
+extern const struct upmu_driver upmu_switch_records_driver;
+extern const struct upmu_driver upmu_switch_files_driver;
+extern const struct upmu_driver upmu_times_driver;

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+#include "pmu/driver.h"
+
+const struct upmu_driver *upmu_driver(enum upmu_driver_id id)
+{
+	static const struct upmu_driver *const drivers[] = {
+		[UPMU_DRIVER_PERF] = &upmu_perf_driver,
+		[UPMU_DRIVER_SWITCH_RECORDS] = &upmu_switch_records_driver,
+		[UPMU_DRIVER_SWITCH_FILES] = &upmu_switch_files_driver,
+		[UPMU_DRIVER_TIMES] = &upmu_times_driver,
+	};
+
+	return drivers[id];
+}

@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: MIT */
+#include "pmu/perf/group.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define HEADER_WORDS 3
+
+static void set_exclusions(struct perf_event_attr *attr, unsigned modifiers)
+{
+	/* Left clear unless asked for: many PMUs refuse any of these bits. */
+	if (modifiers & UPMU_MOD_LEVELS) {
+		attr->exclude_user = !(modifiers & UPMU_MOD_USER);
+		attr->exclude_kernel = !(modifiers & UPMU_MOD_KERNEL);
+		attr->exclude_hv = !(modifiers & UPMU_MOD_HYPERVISOR);
+	}
+	if (modifiers & UPMU_MOD_SIDES) {
+		attr->exclude_guest = !(modifiers & UPMU_MOD_GUEST);
+		attr->exclude_host = !(modifiers & UPMU_MOD_HOST);
+	}
+	attr->exclude_idle = (modifiers & UPMU_MOD_NOT_IDLE) != 0;
+}
+
+static bool any_samples(const struct upmu_batch_request *request)
+{
+	for (size_t i = 0; i < request->count; i++)
+		if (upmu_pace_is_set(request->counters[i].pace))
+			return true;
+	return false;
+}
+
+static int open_member(struct upmu_perf_group *group, const struct upmu_batch_request *request)
+{
+	const struct upmu_counter_request *counter = &request->counters[group->count];
+	const struct upmu_planned_counter *plan = counter->plan;
+	union upmu_perf_attr whole = {{0}};
+	struct perf_event_attr *attr = &whole.attr;
+
+	attr->type = (uint32_t)plan->type;
+	attr->config = plan->config[0];
+	attr->config1 = plan->config[1] | (counter->user_reads ? plan->user_read_config1 : 0);
+	attr->config2 = plan->config[2];
+	whole.words[UPMU_PERF_CONFIG3_WORD] = plan->config[3];
+	attr->bp_type = plan->breakpoint_access;
+	attr->read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED |
+	                    PERF_FORMAT_TOTAL_TIME_RUNNING |
+	                    (group->reads_lost ? UPMU_PERF_FORMAT_LOST : 0);
+	attr->inherit = request->target->inherit && request->place.tid >= 0;
+	attr->precise_ip = counter->modifiers.precise & 3;
+	set_exclusions(attr, counter->modifiers.bits);
+	/* The leader's state is the group's. */
+	if (group->count == 0) {
+		attr->disabled = 1;
+		attr->enable_on_exec = request->at_exec;
+		for (size_t i = 0; i < request->count; i++) {
+			attr->pinned |=
+				(request->counters[i].modifiers.bits & UPMU_MOD_PINNED) != 0;
+			attr->exclusive |=
+				(request->counters[i].modifiers.bits & UPMU_MOD_EXCLUSIVE) != 0;
+		}
+	}
+	/* The members of a group must share a clock. */
+	if (any_samples(request)) {
+		attr->use_clockid = 1;
+		attr->clockid = CLOCK_MONOTONIC;
+	}
+	if (upmu_pace_is_set(counter->pace))
+		upmu_perf_ask_for_samples(attr, counter->pace);
+
+	int fd =
+		upmu_os_perf_open(&whole, request->place, group->count ? group->members[0].fd : -1);
+	if (fd < 0)
+		return fd;
+	struct upmu_perf_member *member = &group->members[group->count++];
+	member->fd = fd;
+	member->is_software = plan->kind == UPMU_PMU_SOFTWARE;
+	member->overflows = counter->overflows;
+	return upmu_pace_is_set(counter->pace)
+	               ? upmu_ring_map(&member->ring, fd, request->target->buffer_bytes, true)
+	               : 0;
+}
+
+static void close_group(void *handle, bool after_fork)
+{
+	struct upmu_perf_group *group = handle;
+
+	/* The leader goes last: without it, the kernel would schedule each member on its own. */
+	for (size_t i = group->count; i-- > 0;) {
+		struct upmu_perf_member *member = &group->members[i];
+
+		/* A child gets no copy of these mappings, and may have reused their addresses. */
+		if (!after_fork && member->page)
+			upmu_os_perf_unmap(member->page, 0);
+		if (!after_fork)
+			upmu_ring_unmap(&member->ring);
+		upmu_os_perf_close(member->fd);
+	}
+	free(group);
+}
+
+static int open_group(const struct upmu_batch_request *request, void **handle, size_t *failed)
+{
+	struct upmu_perf_group *group =
+		calloc(1, sizeof *group + request->count * sizeof *group->members);
+
+	*failed = 0;
+	if (!group)
+		return -ENOMEM;
+	group->reads_lost = any_samples(request);
+	group->is_running = request->at_exec;
+	for (; *failed < request->count; ++*failed) {
+		int result = open_member(group, request);
+
+		/* Before Linux 6.0, losses are told only by records in the ring. */
+		if (result == -EINVAL && group->reads_lost && group->count == 0) {
+			group->reads_lost = false;
+			result = open_member(group, request);
+		}
+		if (result < 0) {
+			close_group(group, false);
+			return result;
+		}
+	}
+	upmu_perf_prepare_shortcut(group, request);
+	*handle = group;
+	return 0;
+}
+
+static int set_running(void *handle, bool running)
+{
+	struct upmu_perf_group *group = handle;
+
+	group->is_running = running;
+	group->clock.is_valid = false;
+	return upmu_os_perf_control(group->members[0].fd,
+	                            running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, NULL);
+}
+
+static void take_lost_counts(struct upmu_perf_group *group, struct upmu_reading *reading)
+{
+	for (size_t i = 0; i < group->count; i++) {
+		struct upmu_perf_member *member = &group->members[i];
+		uint64_t lost = reading->values[2 * i + 1];
+
+		reading->values[i] = reading->values[2 * i];
+		if (lost > member->lost) {
+			__atomic_add_fetch(&member->overflows->lost, lost - member->lost,
+			                   __ATOMIC_RELAXED);
+			member->lost = lost;
+		}
+	}
+}
+
+/* When a CPU goes offline, its groups fall apart into groups of one, which keep their counts. */
+static int read_scattered_members(const struct upmu_perf_group *group, struct upmu_reading *reading)
+{
+	size_t words = 1 + group->reads_lost;
+
+	for (size_t i = 1; i < group->count; i++) {
+		struct upmu_reading own;
+		ssize_t got = upmu_os_perf_read(group->members[i].fd, &own, sizeof own);
+
+		if (got < 0)
+			return (int)got;
+		if ((size_t)got != (HEADER_WORDS + words) * sizeof(uint64_t))
+			return -EAGAIN;
+		memcpy(&reading->values[i * words], own.values, words * sizeof(uint64_t));
+	}
+	return 0;
+}
+
+/* Everything but a plain, whole reading. `got` is what the first read gave. */
+__attribute__((noinline)) static int finish_read(struct upmu_perf_group *group,
+                                                 struct upmu_reading *reading, ssize_t got)
+{
+	enum {
+		MOST_RETRIES = 64
+	};
+	int leader = group->members[0].fd;
+	int status = 0;
+
+	/* A pinned group that lost its counters reads as empty, and stays off until enabled. */
+	if (got == 0 && group->is_running) {
+		upmu_os_perf_control(leader, PERF_EVENT_IOC_ENABLE, NULL);
+		got = upmu_os_perf_read(leader, reading, sizeof *reading);
+		status = UPMU_READ_RECOVERED;
+	}
+	/* A child's copy of the group is incomplete for a moment as the child starts or ends. */
+	for (int retry = 0; got == -ECHILD && retry < MOST_RETRIES; retry++) {
+		if (retry < MOST_RETRIES / 2)
+			sched_yield();
+		else
+			nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
+		got = upmu_os_perf_read(leader, reading, sizeof *reading);
+	}
+	if (got <= 0)
+		return got == 0 ? UPMU_READ_EVICTED : (int)got;
+	if (reading->count != group->count) {
+		int result = read_scattered_members(group, reading);
+		if (result < 0)
+			return result;
+	}
+	if (group->reads_lost)
+		take_lost_counts(group, reading);
+	return status;
+}
+
+int upmu_perf_read_group(struct upmu_perf_group *group, struct upmu_reading *reading)
+{
+	ssize_t got = upmu_os_perf_read(group->members[0].fd, reading, sizeof *reading);
+
+	if (UPMU_LIKELY((size_t)got == (HEADER_WORDS + group->count) * sizeof(uint64_t) &&
+	                !group->reads_lost))
+		return 0;
+	return finish_read(group, reading, got);
+}
+
+static int read_group(void *handle, struct upmu_reading *reading)
+{
+	struct upmu_perf_group *group = handle;
+
+	return group->shortcut ? upmu_perf_read_shortcut(group, reading)
+	                       : upmu_perf_read_group(group, reading);
+}
+
+const struct upmu_driver upmu_perf_driver = {
+	.flags = UPMU_DRIVER_GROUPS | UPMU_DRIVER_SAMPLES | UPMU_DRIVER_EXCLUDES,
+	.open = open_group,
+	.close = close_group,
+	.read = read_group,
+	.set_running = set_running,
+	.watch = upmu_perf_watch,
+	.has_samples = upmu_perf_has_samples,
+	.deliver = upmu_perf_deliver,
+	.change_period = upmu_perf_change_period,
+};

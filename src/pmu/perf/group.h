@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+/* The perf driver's batch: one group of the kernel's events. */
+#pragma once
+
+#include "os/ring.h"
+#include "pmu/driver.h"
+
+struct upmu_perf_member {
+	int fd;
+	bool is_software;
+	struct perf_event_mmap_page *page; /* mapped alone, to read without a system call */
+	struct upmu_ring ring;             /* mapped if it samples */
+	struct upmu_overflows *overflows;
+	uint64_t lost; /* as last read */
+};
+
+enum upmu_perf_shortcut {
+	UPMU_SHORTCUT_NONE,
+	UPMU_SHORTCUT_CLOCK,     /* task-clock, from its last reading and the time since */
+	UPMU_SHORTCUT_REGISTERS, /* hardware counters, from the CPU */
+};
+
+struct upmu_perf_group {
+	size_t count;
+	bool is_running;
+	bool reads_lost; /* each value is followed by its count of lost samples */
+
+	/* Only the thread that is counted can take a shortcut. */
+	enum upmu_perf_shortcut shortcut;
+	uint64_t thread_mark;
+	struct {
+		bool is_valid;
+		uint32_t sequence;
+		uint64_t taken_ns;
+		uint64_t value;
+		uint64_t running_ns;
+	} clock;
+
+	struct upmu_perf_member members[];
+};
+
+/* Reads through the kernel. */
+int upmu_perf_read_group(struct upmu_perf_group *group, struct upmu_reading *reading);
+
+/* shortcut.c. A shortcut that cannot be had is no failure. */
+void upmu_perf_prepare_shortcut(struct upmu_perf_group *group,
+                                const struct upmu_batch_request *request);
+int upmu_perf_read_shortcut(struct upmu_perf_group *group, struct upmu_reading *reading);
+
+/* samples.c */
+void upmu_perf_ask_for_samples(struct perf_event_attr *attr, struct upmu_pace pace);
+int upmu_perf_watch(void *handle, int epoll_fd);
+bool upmu_perf_has_samples(void *handle);
+size_t upmu_perf_deliver(void *handle, const struct upmu_delivery *delivery);
+int upmu_perf_change_period(void *handle, size_t counter, uint64_t period);

@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: MIT */
+/* Overflows of the kernel's events, from each member's ring to the handler. */
+#include "pmu/perf/group.h"
+
+/* The words of a sample, after its header, in the kernel's order. */
+enum {
+	WORD_IP = 1,
+	WORD_TASK,
+	WORD_TIME,
+	WORD_CPU,
+};
+#define WORD_LOST_COUNT 2
+
+void upmu_perf_ask_for_samples(struct perf_event_attr *attr, struct upmu_pace pace)
+{
+	/* Not PERF_SAMPLE_PERIOD: with it, a software event samples every occurrence. */
+	attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+	attr->freq = pace.frequency != 0;
+	attr->sample_period = pace.frequency ? pace.frequency : pace.period;
+	attr->wakeup_events = 1;
+}
+
+int upmu_perf_watch(void *handle, int epoll_fd)
+{
+	struct upmu_perf_group *group = handle;
+	int result = 0;
+
+	for (size_t i = 0; i < group->count && result == 0; i++)
+		if (group->members[i].ring.page)
+			result = upmu_ring_watch(group->members[i].fd, epoll_fd);
+	return result;
+}
+
+bool upmu_perf_has_samples(void *handle)
+{
+	struct upmu_perf_group *group = handle;
+
+	for (size_t i = 0; i < group->count; i++) {
+		const struct upmu_ring *ring = &group->members[i].ring;
+
+		if (ring->page && upmu_ring_head(ring) != ring->tail)
+			return true;
+	}
+	return false;
+}
+
+static void add(uint64_t *total, uint64_t amount)
+{
+	__atomic_add_fetch(total, amount, __ATOMIC_RELAXED);
+}
+
+static size_t deliver_ring(struct upmu_perf_member *member, bool reads_lost,
+                           const struct upmu_delivery *delivery)
+{
+	/* Copies, which the compiler can keep in registers across the handler. */
+	const struct upmu_ring ring = member->ring;
+	const struct upmu_delivery to = *delivery;
+	struct upmu_overflows *overflows = member->overflows;
+	struct upmu_sample sample = {.size = sizeof sample, .index = overflows->index};
+	/* Only up to here, or a handler that causes its own event would never let us finish. */
+	uint64_t head = upmu_ring_head(&ring), at = ring.tail;
+	uint64_t before = __atomic_load_n(&overflows->delivered, __ATOMIC_RELAXED),
+		 delivered = before;
+
+	while (at != head && !__atomic_load_n(to.cancelled, __ATOMIC_RELAXED)) {
+		struct perf_event_header header = upmu_ring_header(&ring, at);
+
+		if (UPMU_LIKELY(header.type == PERF_RECORD_SAMPLE && to.handler)) {
+			uint64_t task = upmu_ring_word(&ring, at, WORD_TASK);
+
+			sample.ip = upmu_ring_word(&ring, at, WORD_IP);
+			sample.pid = (pid_t)(uint32_t)task;
+			sample.tid = (pid_t)(task >> 32);
+			sample.time_ns = upmu_ring_word(&ring, at, WORD_TIME);
+			sample.cpu = (int)(uint32_t)upmu_ring_word(&ring, at, WORD_CPU);
+			/* One thread delivers at a time, so this needs no atomic add. */
+			__atomic_store_n(&overflows->delivered, ++delivered, __ATOMIC_RELAXED);
+			to.handler(to.set, &sample, to.context);
+		} else if (header.type == PERF_RECORD_SAMPLE) {
+			add(&overflows->lost, 1);
+		} else if (header.type == PERF_RECORD_LOST && !reads_lost) {
+			add(&overflows->lost, upmu_ring_word(&ring, at, WORD_LOST_COUNT));
+		} else if (header.type == PERF_RECORD_THROTTLE) {
+			add(&overflows->throttled, 1);
+		}
+		at += header.size;
+	}
+	if (at != ring.tail)
+		upmu_ring_consume(&member->ring, at);
+	return delivered - before;
+}
+
+size_t upmu_perf_deliver(void *handle, const struct upmu_delivery *delivery)
+{
+	struct upmu_perf_group *group = handle;
+	size_t delivered = 0;
+
+	for (size_t i = 0; i < group->count; i++)
+		if (group->members[i].ring.page)
+			delivered += deliver_ring(&group->members[i], group->reads_lost, delivery);
+	return delivered;
+}
+
+int upmu_perf_change_period(void *handle, size_t counter, uint64_t period)
+{
+	struct upmu_perf_group *group = handle;
+	int leader = group->members[0].fd;
+	/* Changed while it runs, a software event would overflow at its very next occurrence. */
+	bool pause = group->is_running && group->members[counter].is_software;
+
+	if (pause)
+		upmu_os_perf_control(leader, PERF_EVENT_IOC_DISABLE, NULL);
+	int result =
+		upmu_os_perf_control(group->members[counter].fd, PERF_EVENT_IOC_PERIOD, &period);
+	int resumed = pause ? upmu_os_perf_control(leader, PERF_EVENT_IOC_ENABLE, NULL) : 0;
+	return result < 0 ? result : resumed;
+}

@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Context switches without privilege. They happen in the kernel, which this user may not count, but
+ * anyone may ask for an 8-byte record whenever one of their tasks comes or goes.
+ *
+ * The rings overwrite, so the head says how many records there were even if nobody read them. On
+ * one CPU they alternate in and out, except that a task's last departure is not recorded.
+ */
+#include <stdlib.h>
+
+#include "os/ring.h"
+#include "pmu/driver.h"
+
+#define RECORD_BYTES sizeof(struct perf_event_header)
+#define LARGEST_RING_BYTES 65536
+
+struct recorder {
+	int fd;
+	struct upmu_ring ring;
+};
+
+struct switch_records {
+	bool inherit;
+	uint64_t switches;
+	size_t count;
+	struct recorder recorders[];
+};
+
+static void close_records(void *handle, bool after_fork)
+{
+	struct switch_records *records = handle;
+
+	for (size_t i = 0; i < records->count; i++) {
+		if (!after_fork)
+			upmu_ring_unmap(&records->recorders[i].ring);
+		upmu_os_perf_close(records->recorders[i].fd);
+	}
+	free(records);
+}
+
+static int open_records(const struct upmu_batch_request *request, void **handle, size_t *failed)
+{
+	const struct upmu_target_facts *target = request->target;
+	/* The kernel maps an inherited event only if it is bound to one CPU. */
+	size_t count = target->inherit ? target->present.count : 1;
+	size_t bytes = !target->inherit                            ? 0
+	               : target->buffer_bytes < LARGEST_RING_BYTES ? target->buffer_bytes
+	                                                           : LARGEST_RING_BYTES;
+	struct switch_records *records =
+		calloc(1, sizeof *records + count * sizeof *records->recorders);
+	union upmu_perf_attr whole = {{0}};
+
+	*failed = 0;
+	if (!records)
+		return -ENOMEM;
+	records->inherit = target->inherit;
+	whole.attr = (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
+		.disabled = 1,
+		.inherit = target->inherit,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+		.enable_on_exec = request->at_exec,
+		.context_switch = 1,
+		.watermark = 1,
+		.wakeup_watermark = (uint32_t)bytes / 4,
+	};
+	while (records->count < count) {
+		struct recorder *recorder = &records->recorders[records->count];
+		struct upmu_place place = request->place;
+
+		place.cpu = target->inherit ? target->present.items[records->count] : -1;
+		int result = recorder->fd = upmu_os_perf_open(&whole, place, -1);
+		if (result >= 0) {
+			records->count++;
+			result = upmu_ring_map(&recorder->ring, recorder->fd, bytes, false);
+		}
+		if (result < 0) {
+			close_records(records, false);
+			return result;
+		}
+	}
+	*handle = records;
+	return 0;
+}
+
+static bool is_departure(const struct upmu_ring *ring, uint64_t position)
+{
+	return upmu_ring_header(ring, position).misc & PERF_RECORD_MISC_SWITCH_OUT;
+}
+
+/* Adds the ring's new departures. False if some had been overwritten, and were inferred. */
+static bool count_departures(struct upmu_ring *ring, uint64_t *switches)
+{
+	uint64_t head = upmu_ring_head(ring), first = ring->tail;
+	/* Leave the kernel a quarter of the ring to write in while we read. */
+	uint64_t readable = ring->bytes - ring->bytes / 4;
+	bool overrun = head - first > readable;
+
+	if (overrun) {
+		first = head - readable;
+		*switches += ((first - ring->tail) / RECORD_BYTES + !is_departure(ring, first)) / 2;
+	}
+	for (uint64_t at = first; at != head; at += RECORD_BYTES)
+		*switches += is_departure(ring, at);
+	ring->tail = head;
+	return !overrun && upmu_ring_head(ring) - first <= ring->bytes;
+}
+
+static int read_records(void *handle, struct upmu_reading *reading)
+{
+	struct switch_records *records = handle;
+	struct {
+		uint64_t value;
+		uint64_t enabled_ns;
+	} dummy;
+	bool saw_all = true;
+	ssize_t got = upmu_os_perf_read(records->recorders[0].fd, &dummy, sizeof dummy);
+
+	if (got != sizeof dummy)
+		return got < 0 ? (int)got : -EIO;
+	for (size_t i = 0; i < records->count; i++)
+		saw_all &= count_departures(&records->recorders[i].ring, &records->switches);
+	reading->values[0] = records->switches;
+	reading->enabled_ns = reading->running_ns = dummy.enabled_ns;
+	/* One thread's records alternate without fail, so inferring them is exact. */
+	return saw_all || !records->inherit ? 0 : UPMU_READ_INEXACT;
+}
+
+static int set_running(void *handle, bool running)
+{
+	struct switch_records *records = handle;
+	int result = 0;
+
+	for (size_t i = 0; i < records->count && result == 0; i++)
+		result = upmu_os_perf_control(
+			records->recorders[i].fd,
+			running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, NULL);
+	return result;
+}
+
+static int watch(void *handle, int epoll_fd)
+{
+	struct switch_records *records = handle;
+	int result = 0;
+
+	for (size_t i = 0; records->inherit && i < records->count && result == 0; i++)
+		result = upmu_ring_watch(records->recorders[i].fd, epoll_fd);
+	return result;
+}
+
+const struct upmu_driver upmu_switch_records_driver = {
+	.flags = UPMU_DRIVER_DRAINS,
+	.open = open_records,
+	.close = close_records,
+	.read = read_records,
+	.set_running = set_running,
+	.watch = watch,
+};

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Attaching to a process while it makes threads.
+ *
+ * A thread born during the attach has inherited its parent's counters, or some of them, or none,
+ * and the kernel does not say which. Closing a counter also removes its inherited copies. So close
+ * every thread that could be a parent, which leaves the newcomers certainly bare, open them all,
+ * and look again. Only a thread that ran can be a parent, so later rounds skip those that slept.
+ */
+#include <stdlib.h>
+
+#include "os/clock.h"
+#include "set/set.h"
+
+#define LONGEST_ATTACH_NS (2 * UPMU_NS_PER_SECOND)
+
+static int compare_threads(const void *first, const void *second)
+{
+	return (*(struct upmu_thread *const *)first)->tid -
+	       (*(struct upmu_thread *const *)second)->tid;
+}
+
+/* Adds the threads that are new to the end of the set's list. */
+static int find_newcomers(struct upmu_set *set)
+{
+	struct upmu_arena scratch = {0};
+	size_t known = set->threads.count, next = 0, count = 0;
+	pid_t *tids = NULL;
+	int result = upmu_target_list_threads(set, &scratch, &tids, &count);
+
+	if (known)
+		qsort(set->threads.items, known, sizeof(struct upmu_thread *), compare_threads);
+	for (size_t i = 0; i < count && result == 0; i++) {
+		while (next < known && set->threads.items[next]->tid < tids[i])
+			next++;
+		if ((next == known || set->threads.items[next]->tid != tids[i]) &&
+		    !upmu_target_add_thread(set, tids[i]))
+			result = UPMU_FAIL_MEMORY();
+	}
+	upmu_arena_free(&scratch);
+	return result;
+}
+
+static bool can_be_inherited(const struct upmu_batch *batch)
+{
+	return batch->thread && batch->lane->driver->set_running;
+}
+
+/* `were_running`: the batches have been counting since they were opened. */
+static void close_possible_parents(struct upmu_set *set, bool were_running)
+{
+	struct upmu_reading reading;
+
+	UPMU_EACH(thread, set->threads)
+		(*thread)->must_reopen = !were_running;
+	UPMU_EACH(item, set->batches) {
+		struct upmu_batch *batch = *item;
+
+		if (batch->handle && can_be_inherited(batch) && !batch->thread->must_reopen)
+			batch->thread->must_reopen =
+				batch->read(batch->handle, &reading) != 0 || reading.enabled_ns;
+	}
+	UPMU_EACH(batch, set->batches)
+		if (can_be_inherited(*batch) && (*batch)->thread->must_reopen)
+			upmu_batch_close(*batch, false);
+}
+
+static int open_closed_batches(struct upmu_set *set, bool run_them)
+{
+	UPMU_EACH(item, set->batches) {
+		struct upmu_batch *batch = *item;
+		struct upmu_failure failure;
+
+		if (batch->handle || !batch->thread)
+			continue;
+		if (!upmu_batch_open(set, batch, &failure)) {
+			struct upmu_refusal refusal = upmu_explain_failure(set, &failure);
+
+			return UPMU_FAIL(failure.code,
+			                 ("cannot count %s in thread %d", failure.event->plan->name,
+			                  batch->place.tid),
+			                 ("%s", refusal.why), ("%s", refusal.fix));
+		}
+		int result = run_them && can_be_inherited(batch) ? upmu_batch_start(batch) : 0;
+		if (result < 0)
+			return upmu_fail_system(-result, "start a counter");
+	}
+	return 0;
+}
+
+static void stop_and_forget(struct upmu_set *set)
+{
+	UPMU_EACH(batch, set->batches)
+		if (can_be_inherited(*batch)) {
+			upmu_batch_stop(*batch);
+			upmu_batch_read(*batch);
+		}
+	UPMU_EACH(event, set->events)
+		UPMU_EACH(tally, event->tallies)
+			upmu_tally_reset(*tally);
+}
+
+int upmu_attach_settle(struct upmu_set *set)
+{
+	/* Running them would make samples before the set is started. */
+	bool may_run = set->target.inherit && !set->dispatcher.handler, were_running = false;
+	uint64_t deadline = upmu_os_now_ns() + LONGEST_ATTACH_NS;
+	int result = 0;
+
+	while (set->target.kind == UPMU_TARGET_PROCESSES && set->batches.count && result == 0) {
+		size_t known = set->threads.count;
+
+		result = find_newcomers(set);
+		if (result < 0 || set->threads.count == known)
+			break;
+		if (upmu_os_now_ns() > deadline) {
+			set->missed_threads = true;
+			break;
+		}
+		if (set->target.inherit)
+			close_possible_parents(set, were_running);
+		for (size_t i = known; i < set->threads.count; i++)
+			UPMU_EACH(unit, set->units)
+				if (result == 0)
+					result = upmu_lanes_add_thread(set, *unit,
+					                               set->threads.items[i]);
+		if (result == 0)
+			result = open_closed_batches(set, may_run);
+		were_running = may_run;
+		/* Threads that start from now on are not wanted, so there is nothing to chase. */
+		if (!set->target.inherit)
+			break;
+	}
+	if (were_running)
+		stop_and_forget(set);
+	return result;
+}

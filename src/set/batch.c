@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: MIT */
+/* Opening, starting, stopping and closing one batch through its driver. */
+#include "os/tasks.h"
+#include "set/set.h"
+
+static struct upmu_batch_request request_at(const struct upmu_set *set,
+                                            const struct upmu_event *event, struct upmu_place place)
+{
+	return (struct upmu_batch_request){
+		.target = &set->target,
+		.place = place,
+		.cgroup_path = event->cgroup ? event->cgroup->path : NULL,
+		.at_exec = set->target.kind == UPMU_TARGET_COMMAND && place.tid >= 0 &&
+	                   !(set->flags & UPMU_OPEN_DELAYED),
+	};
+}
+
+static int open_and_close(const struct upmu_driver *driver,
+                          const struct upmu_batch_request *request, size_t *failed)
+{
+	void *handle;
+	int result = driver->open(request, &handle, failed);
+
+	if (result == 0)
+		driver->close(handle, false);
+	return result;
+}
+
+int upmu_try_counter(struct upmu_set *set, const struct upmu_failure *at,
+                     struct upmu_counter_request counter)
+{
+	struct upmu_batch_request request = request_at(set, at->event, at->place);
+	size_t failed;
+
+	request.counters = &counter;
+	request.count = 1;
+	return -open_and_close(upmu_driver(counter.plan->driver), &request, &failed);
+}
+
+/* Arm checks a group's size without a stopped leader, unless that is to start at an exec. */
+static int check_fit(struct upmu_lane *lane, struct upmu_batch_request request, size_t *failed)
+{
+	if (lane->is_known_to_fit || request.at_exec || request.count == 1 ||
+	    lane->anchor->kind != UPMU_PMU_CORE)
+		return 0;
+	request.at_exec = true;
+	int result = open_and_close(lane->driver, &request, failed);
+	lane->is_known_to_fit = result == 0;
+	return result;
+}
+
+static bool place_has_gone(const struct upmu_batch *batch, int result)
+{
+	struct upmu_task_status status;
+
+	if (!batch->thread)
+		return batch->follows_cpu && result == -ENODEV &&
+		       upmu_try_place(batch->place) == ENODEV;
+	/* A thread that ends between two opens makes the second fail in several ways. */
+	if (result == -ESRCH || !upmu_os_task_exists(batch->place.tid))
+		return true;
+	return result != -EACCES && upmu_os_task_status(batch->place.tid, &status) == 0 &&
+	       status.ended;
+}
+
+bool upmu_batch_open(struct upmu_set *set, struct upmu_batch *batch, struct upmu_failure *failure)
+{
+	struct upmu_lane *lane = batch->lane;
+	struct upmu_counter_request counters[UPMU_MAX_GROUP_EVENTS];
+	struct upmu_batch_request request =
+		request_at(set, lane->members.items->event, batch->place);
+	struct upmu_cpu *cpu = batch->follows_cpu ? &set->cpus.items[batch->place.cpu] : NULL;
+	size_t failed = 0;
+	int result = 0;
+
+	if (batch->thread && batch->thread->is_gone)
+		return true;
+	if (cpu && !cpu->is_up) {
+		if (!upmu_cpus_has(set->target.cpus, batch->place.cpu))
+			return true;
+		result = upmu_hotplug_arm(cpu, batch->place.cpu);
+	}
+	for (size_t i = 0; i < batch->count; i++) {
+		counters[i] = lane->members.items[i].event->request;
+		counters[i].plan = lane->members.items[i].counter;
+		batch->slots[i].last = 0;
+	}
+	batch->last_enabled_ns = batch->last_running_ns = 0;
+	request.counters = counters;
+	request.count = batch->count;
+	if (result == 0)
+		result = check_fit(lane, request, &failed);
+	if (result == 0)
+		result = lane->driver->open(&request, &batch->handle, &failed);
+	if (result == 0)
+		return true;
+
+	batch->handle = NULL;
+	if (result != -ENOMEM && place_has_gone(batch, result)) {
+		if (batch->thread)
+			batch->thread->is_gone = true;
+		return true;
+	}
+	struct upmu_event *event = lane->members.items[failed].event;
+	*failure = (struct upmu_failure){
+		.code = -result,
+		.event = event,
+		.alternative = event->alternative,
+		.counter = counters[failed],
+		.place = batch->place,
+		.lane = lane,
+		.member = failed,
+	};
+	return false;
+}
+
+void upmu_batch_close(struct upmu_batch *batch, bool after_fork)
+{
+	void *handle = batch->handle;
+
+	/* Cleared first, so that a child forked by another thread meanwhile frees nothing twice. */
+	batch->handle = NULL;
+	if (handle)
+		batch->lane->driver->close(handle, after_fork);
+}
+
+int upmu_batch_start(struct upmu_batch *batch)
+{
+	if (!batch->handle)
+		return 0;
+	if (batch->lane->driver->set_running)
+		return batch->lane->driver->set_running(batch->handle, true);
+	batch->needs_baseline = true;
+	upmu_batch_read(batch);
+	return 0;
+}
+
+int upmu_batch_stop(struct upmu_batch *batch)
+{
+	if (!batch->handle || !batch->lane->driver->set_running)
+		return 0;
+	return batch->lane->driver->set_running(batch->handle, false);
+}
+
+void upmu_batch_mark(struct upmu_batch *batch, unsigned conditions)
+{
+	for (size_t i = 0; i < batch->count; i++)
+		batch->slots[i].tally->conditions |= conditions;
+}

@@ -1,0 +1,285 @@
+/* SPDX-License-Identifier: MIT */
+/* Why an open failed: found by retrying variants of it, since one errno has many causes. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "machine/identity.h"
+#include "set/set.h"
+
+#define SAY(...) upmu_arena_printf(&set->arena, __VA_ARGS__)
+#define REFUSAL(why, fix) ((struct upmu_refusal){why, fix})
+#define NO_CAUSE REFUSAL(NULL, NULL)
+
+static bool is_denial(int code)
+{
+	return code == EACCES || code == EPERM || code == ENOSYS;
+}
+
+static bool is_generic(const struct upmu_planned_counter *counter)
+{
+	return counter->type == PERF_TYPE_HARDWARE || counter->type == PERF_TYPE_HW_CACHE;
+}
+
+static struct upmu_refusal explain_missing(struct upmu_set *set, const struct upmu_failure *failure)
+{
+	const struct upmu_planned_counter *counter = failure->counter.plan;
+	struct upmu_planned_counter cycles = *counter;
+	struct upmu_counter_request request = {.plan = &cycles,
+	                                       .modifiers = {UPMU_MOD_USER | UPMU_MOD_HOST, 0}};
+
+	if (counter->kind == UPMU_PMU_SOFTWARE && counter->type == PERF_TYPE_SOFTWARE)
+		return REFUSAL("this kernel is older than the event", "upgrade the kernel");
+	if (counter->kind == UPMU_PMU_CORE) {
+		/* Every core PMU can count cycles. */
+		cycles.type = PERF_TYPE_HARDWARE;
+		cycles.config[0] =
+			is_generic(counter) ? counter->config[0] & ~(uint64_t)UINT32_MAX : 0;
+		if (upmu_try_counter(set, failure, request) == ENOENT)
+			return upmu_explain_no_pmu(&(struct upmu_machine){0}, &set->arena);
+	}
+	if (is_generic(counter))
+		return REFUSAL(
+			SAY("the kernel has no encoding of this generic event for the PMU %s",
+		            counter->pmu),
+			"choose one that upmu list shows as usable, or give the CPU's own code as "
+		        "rNNN");
+	return REFUSAL(SAY("the running kernel has no such event on %s (type %" PRId64 ")",
+	                   counter->pmu, counter->type),
+	               *set->plan->machine->root ? "use a root that describes the running machine"
+	                                         : "check the encoding against upmu list");
+}
+
+static struct upmu_refusal find_rejected_modifier(struct upmu_set *set,
+                                                  const struct upmu_failure *failure)
+{
+	static const unsigned suspects[] = {UPMU_MOD_LEVELS, UPMU_MOD_SIDES, UPMU_MOD_PINNED,
+	                                    UPMU_MOD_EXCLUSIVE, ~0U};
+	unsigned asked = failure->event->plan->modifiers.bits;
+	struct upmu_counter_request request = failure->counter;
+	const char *pmu = request.plan->pmu;
+
+	request.modifiers.precise = 0;
+	if (failure->counter.modifiers.precise && upmu_try_counter(set, failure, request) == 0)
+		return REFUSAL(
+			SAY("%s rejects the modifier p at this level, or without a period", pmu),
+			"give fewer p, or none");
+	for (size_t i = 0; i < UPMU_LENGTH(suspects); i++) {
+		const char *letters = "";
+
+		request.modifiers.bits = failure->counter.modifiers.bits & ~suspects[i];
+		if (!(asked & suspects[i]))
+			continue;
+		/* Without u, an unprivileged user is refused before the PMU is asked. */
+		int code = upmu_try_counter(set, failure, request);
+		if (code && !(code == EACCES && request.plan->kind != UPMU_PMU_CORE &&
+		              request.plan->type != PERF_TYPE_BREAKPOINT))
+			continue;
+		for (unsigned bit = 0; bit < strlen(UPMU_MODIFIER_LETTERS); bit++)
+			if (asked & suspects[i] & 1U << bit)
+				letters = SAY("%s%c", letters, UPMU_MODIFIER_LETTERS[bit]);
+		return REFUSAL(SAY("the PMU %s rejects the modifier %s", pmu, letters),
+		               SAY("leave out :%s", letters));
+	}
+	return NO_CAUSE;
+}
+
+static struct upmu_refusal find_rejected_pace(struct upmu_set *set,
+                                              const struct upmu_failure *failure)
+{
+	struct upmu_counter_request request = failure->counter;
+	int64_t fastest = upmu_set_rights(set)->max_sample_rate;
+
+	request.pace = (struct upmu_pace){0};
+	if (!upmu_pace_is_set(failure->counter.pace) ||
+	    upmu_try_counter(set, failure, request) != 0)
+		return NO_CAUSE;
+	if (fastest > 0 && failure->counter.pace.frequency > (uint64_t)fastest)
+		return REFUSAL(SAY("the frequency is above kernel.perf_event_max_sample_rate, "
+		                   "which is %" PRId64,
+		                   fastest),
+		               "give a lower frequency, or raise that sysctl");
+	return REFUSAL(SAY("the PMU %s has no overflow interrupt, or none at this period",
+	                   request.plan->pmu),
+	               "give it the term period=0 and read it on a timer, or try a longer period");
+}
+
+static struct upmu_refusal explain_rejection(struct upmu_set *set,
+                                             const struct upmu_failure *failure)
+{
+	const struct upmu_planned_counter *counter = failure->counter.plan;
+	struct upmu_refusal refusal = find_rejected_pace(set, failure);
+
+	if (!refusal.why)
+		refusal = find_rejected_modifier(set, failure);
+	if (refusal.why)
+		return refusal;
+	if (counter->breakpoint_access)
+		return REFUSAL(
+			"the CPU cannot set this breakpoint: it must be aligned to its length of "
+		        "1, 2, "
+			"4 or 8, x86 cannot watch reads alone, and a kernel address needs root",
+			"align the address, and give the access as rw, w or x");
+	/* We added the u, because the kernel was denied; this PMU then refused that. */
+	if (failure->counter.modifiers.bits & ~failure->event->plan->modifiers.bits &
+	            UPMU_MOD_USER &&
+	    counter->kind != UPMU_PMU_CORE)
+		return upmu_explain_denial(set, failure);
+	if (is_generic(counter))
+		return REFUSAL(SAY("the PMU %s cannot count this generic event", counter->pmu),
+		               "choose one that upmu list shows as usable");
+
+	struct upmu_failure on_cpu = *failure;
+	on_cpu.place = (struct upmu_place){.tid = -1, .cpu = 0, .cgroup_fd = -1};
+	if ((failure->place.tid >= 0 || failure->place.cgroup_fd >= 0) &&
+	    upmu_try_counter(set, &on_cpu, failure->counter) == 0)
+		return REFUSAL(
+			SAY("the PMU %s counts whole CPUs, and cannot follow a task or a cgroup",
+		            counter->pmu),
+			"count the machine (-a) or a list of CPUs (-C)");
+	return REFUSAL(
+		SAY("the PMU %s rejects the encoding config=0x%" PRIx64 ", config1=0x%" PRIx64
+	            ", config2=0x%" PRIx64,
+	            counter->pmu, counter->config[0], counter->config[1], counter->config[2]),
+		"check it against the CPU's manual, or start from an event that upmu list shows");
+}
+
+/* A cause that would refuse any event at this place. */
+static struct upmu_refusal find_bad_place(struct upmu_set *set, const struct upmu_failure *failure)
+{
+	struct upmu_place cpu_alone = {.tid = -1, .cpu = failure->place.cpu, .cgroup_fd = -1};
+
+	if (failure->place.tid >= 0)
+		return NO_CAUSE;
+	int code = upmu_try_place(cpu_alone);
+	if (code == ENODEV)
+		return REFUSAL(SAY("CPU %d is offline", cpu_alone.cpu),
+		               "bring it online, or try again");
+	if (code == EINVAL)
+		return REFUSAL(
+			SAY("the running kernel has no CPU %d", cpu_alone.cpu),
+			"choose other CPUs, or use a root that describes the running machine");
+	if (code == 0 && failure->place.cgroup_fd >= 0 && upmu_try_place(failure->place) != 0)
+		return REFUSAL("the kernel cannot count this cgroup: it has been removed, or the "
+		               "perf_event "
+		               "controller is missing or bound to another hierarchy",
+		               "check that /proc/cgroups lists perf_event, and name a cgroup of "
+		               "its hierarchy");
+	return NO_CAUSE;
+}
+
+static struct upmu_refusal explain_shortage(struct upmu_set *set,
+                                            const struct upmu_failure *failure)
+{
+	size_t places = set->threads.count ? set->threads.count : set->target.cpus.count;
+
+	switch (failure->code) {
+	case EMFILE:
+		return REFUSAL(
+			SAY("too few descriptors: each event needs one for each of %zu %s, and the "
+		            "hard limit is %" PRIu64,
+		            places, set->threads.count ? "threads" : "CPUs",
+		            upmu_set_rights(set)->fd_limit),
+			"raise the hard limit (ulimit -Hn, or the unit's LimitNOFILE), or count "
+		        "fewer events");
+	case ENFILE:
+		return REFUSAL("the machine has run out of open files",
+		               "raise the sysctl fs.file-max");
+	case ENOBUFS:
+		return REFUSAL("its buffers are over this user's limit on locked memory",
+		               "raise the sysctl kernel.perf_event_mlock_kb or ulimit -l, or run "
+		               "with CAP_IPC_LOCK");
+	case ENOSPC:
+		return REFUSAL("every hardware breakpoint is in use; x86 has 4, and a debugger may "
+		               "hold some",
+		               "count fewer breakpoints");
+	case EBUSY:
+		return REFUSAL(SAY("the PMU %s serves one user at a time, and is in use",
+		                   failure->counter.plan->pmu),
+		               "stop the other profiler or tracer");
+	default:
+		return NO_CAUSE;
+	}
+}
+
+static struct upmu_refusal explain_perf_failure(struct upmu_set *set, struct upmu_failure failure)
+{
+	if (is_denial(failure.code)) {
+		/* Rights are checked first, so they may hide that the event does not exist. */
+		struct upmu_counter_request request = failure.counter;
+
+		request.modifiers.bits = UPMU_MOD_USER;
+		if (upmu_try_counter(set, &failure, request) != ENOENT)
+			return upmu_explain_denial(set, &failure);
+		failure.code = ENOENT;
+	}
+	struct upmu_refusal refusal = find_bad_place(set, &failure);
+	if (refusal.why)
+		return refusal;
+
+	switch (failure.code) {
+	case ENOENT:
+		return explain_missing(set, &failure);
+	case EINVAL:
+	case EOPNOTSUPP:
+		return explain_rejection(set, &failure);
+	case ENODEV:
+		return REFUSAL(SAY("the PMU %s lacks a feature that this event needs",
+		                   failure.counter.plan->pmu),
+		               "leave out its modifiers and terms one by one");
+	case E2BIG:
+		return REFUSAL(
+			"this kernel is older than a field that the event sets, such as config3",
+			"upgrade the kernel, or leave that term out");
+	case ENODATA:
+		return REFUSAL("this load-latency event needs its auxiliary event as the leader of "
+		               "its group",
+		               "write it as {cpu/mem-loads-aux/,cpu/mem-loads/}");
+	default:
+		return NO_CAUSE;
+	}
+}
+
+struct upmu_refusal upmu_explain_failure(struct upmu_set *set, const struct upmu_failure *failure)
+{
+	const struct upmu_planned_counter *counter = failure->counter.plan;
+	struct upmu_refusal refusal = explain_shortage(set, failure);
+
+	if (!refusal.why && counter->type >= 0)
+		refusal = explain_perf_failure(set, *failure);
+	if (refusal.why)
+		return refusal;
+	if (counter->driver == UPMU_DRIVER_TIMES && failure->event->cgroup)
+		return REFUSAL("the cgroup has no cpu.stat with these times, as in cgroup v1",
+		               "count task-clock or cpu-clock instead");
+	return REFUSAL(SAY("%s cannot be opened: %s", failure->alternative->source,
+	                   upmu_errno_text(failure->code)),
+	               "look in dmesg for the kernel's reason");
+}
+
+struct upmu_refusal upmu_explain_group(struct upmu_set *set, const struct upmu_failure *failure)
+{
+	const struct upmu_lane *lane = failure->lane;
+	size_t wanted = 0, fitted = 0;
+
+	for (size_t i = 0; i < lane->members.count; i++) {
+		bool needs_counter = strcmp(lane->members.items[i].counter->pmu,
+		                            failure->counter.plan->pmu) == 0;
+
+		wanted += needs_counter;
+		fitted += needs_counter && i < failure->member;
+	}
+	if (!fitted)
+		return REFUSAL(SAY("the kernel will not put %s in one group with %s",
+		                   failure->event->plan->name,
+		                   lane->members.items->event->plan->name),
+		               "give it a group of its own, or make the group weak with :W");
+	return REFUSAL(
+		SAY("its group cannot fit: it needs %zu counters of %s at once, and the kernel "
+	            "found room for only %zu, up to %s%s",
+	            wanted, failure->counter.plan->pmu, fitted,
+	            lane->members.items[failure->member - 1].event->plan->name,
+	            upmu_set_rights(set)->nmi_watchdog ? "; the NMI watchdog will take one of those"
+	                                               : ""),
+		"split the group, drop the braces so that the events take turns, or make it weak "
+	        "with :W");
+}

@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: MIT */
+/* Doing a set's pending work, on the caller's thread or on one of ours. */
+#include <limits.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+
+#include "set/set.h"
+
+static bool is_in_handler(const struct upmu_dispatcher *dispatcher)
+{
+	return __atomic_load_n(&dispatcher->turn_holder, __ATOMIC_RELAXED) == upmu_os_mark_thread();
+}
+
+static bool is_closing(const struct upmu_dispatcher *dispatcher)
+{
+	return __atomic_load_n(&dispatcher->is_closing, __ATOMIC_RELAXED);
+}
+
+/* Polling a ring uses up its readiness, so the descriptor cannot say which rings have samples. */
+static bool has_samples(struct upmu_dispatcher *dispatcher)
+{
+	bool found = false;
+
+	pthread_mutex_lock(&dispatcher->turn);
+	UPMU_EACH(batch, dispatcher->sampling)
+		found = found ||
+		        ((*batch)->handle && (*batch)->lane->driver->has_samples((*batch)->handle));
+	pthread_mutex_unlock(&dispatcher->turn);
+	return found;
+}
+
+/* The set is not locked, so that the handler can use it. */
+static size_t deliver(struct upmu_set *set)
+{
+	struct upmu_dispatcher *dispatcher = &set->dispatcher;
+	struct upmu_delivery delivery = {set, dispatcher->handler, dispatcher->context,
+	                                 &dispatcher->is_closing};
+	size_t delivered = 0;
+
+	__atomic_store_n(&dispatcher->turn_holder, upmu_os_mark_thread(), __ATOMIC_RELAXED);
+	UPMU_EACH(batch, dispatcher->sampling)
+		if ((*batch)->handle)
+			delivered += (*batch)->lane->driver->deliver((*batch)->handle, &delivery);
+	__atomic_store_n(&dispatcher->turn_holder, 0, __ATOMIC_RELAXED);
+	return delivered;
+}
+
+static size_t work(struct upmu_set *set, bool check_cpus)
+{
+	struct upmu_dispatcher *dispatcher = &set->dispatcher;
+
+	if (check_cpus || dispatcher->draining.count) {
+		pthread_mutex_lock(&set->lock);
+		if (check_cpus)
+			upmu_hotplug_check(set, 0, (int)set->cpus.count);
+		UPMU_EACH(batch, dispatcher->draining)
+			if (set->is_running)
+				upmu_batch_read(*batch);
+		pthread_mutex_unlock(&set->lock);
+	}
+	/* Between the check and the repair, so that a dead CPU's last samples are delivered. */
+	size_t delivered = deliver(set);
+	if (check_cpus && !is_closing(dispatcher)) {
+		pthread_mutex_lock(&set->lock);
+		upmu_hotplug_repair(set, 0, (int)set->cpus.count);
+		pthread_mutex_unlock(&set->lock);
+	}
+	return delivered;
+}
+
+/* Gives -ECANCELED once the handler has closed the set, which the caller must then free. */
+static int dispatch(struct upmu_set *set, int timeout_ms)
+{
+	struct upmu_dispatcher *dispatcher = &set->dispatcher;
+	bool check_cpus = false;
+	int result = upmu_wakeups_wait(
+		dispatcher, timeout_ms && has_samples(dispatcher) ? 0 : timeout_ms, &check_cpus);
+
+	if (result < 0)
+		return result;
+	pthread_mutex_lock(&dispatcher->turn);
+	size_t delivered = work(set, check_cpus);
+	bool was_closed = dispatcher->closed_by_handler;
+	pthread_mutex_unlock(&dispatcher->turn);
+	return was_closed ? -ECANCELED : delivered < INT_MAX ? (int)delivered : INT_MAX;
+}
+
+static void end_thread(struct upmu_dispatcher *dispatcher)
+{
+	__atomic_store_n(&dispatcher->is_closing, true, __ATOMIC_RELAXED);
+	if (!dispatcher->has_thread)
+		return;
+	eventfd_write(dispatcher->wake_fd, 1);
+	pthread_join(dispatcher->thread, NULL);
+}
+
+int upmu_dispatch(struct upmu_set *set, int timeout_ms)
+{
+	int result = upmu_fd(set);
+
+	if (result < 0)
+		return result;
+	if (is_in_handler(&set->dispatcher))
+		return UPMU_FAIL(EDEADLK, ("cannot dispatch"),
+		                 ("the call comes from the set's own handler"),
+		                 ("return from the handler, and the next samples will follow"));
+	/* The handler could close the set, and only one thread can be the last to use it. */
+	if (set->flags & UPMU_OPEN_THREAD)
+		return UPMU_FAIL(
+			EBUSY, ("cannot dispatch"), ("the set has a thread of its own that does"),
+			("leave it to that thread, or open the set without UPMU_OPEN_THREAD"));
+	result = dispatch(set, timeout_ms);
+	if (result != -ECANCELED)
+		return result;
+	upmu_set_free(set);
+	return UPMU_FAIL(ECANCELED, ("the set is closed"), ("its handler closed it"),
+	                 ("make no more calls on it"));
+}
+
+static void *run_thread(void *argument)
+{
+	struct upmu_set *set = argument;
+
+	pthread_setname_np(pthread_self(), "upmu");
+	while (!is_closing(&set->dispatcher))
+		if (dispatch(set, -1) == -ECANCELED) {
+			pthread_detach(pthread_self());
+			upmu_set_free(set);
+			break;
+		}
+	return NULL;
+}
+
+int upmu_dispatcher_start_thread(struct upmu_set *set)
+{
+	struct upmu_dispatcher *dispatcher = &set->dispatcher;
+	sigset_t all, before;
+	int result = upmu_wakeups_open(set);
+
+	if (result < 0)
+		return result;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	result = pthread_create(&dispatcher->thread, NULL, run_thread, set);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	dispatcher->has_thread = result == 0;
+	return result ? upmu_fail_system(result, "start the set's thread") : 0;
+}
+
+bool upmu_dispatcher_end(struct upmu_set *set)
+{
+	struct upmu_dispatcher *dispatcher = &set->dispatcher;
+
+	if (!is_in_handler(dispatcher)) {
+		end_thread(dispatcher);
+		return true;
+	}
+	/* If another thread is closing it already, that one waits for us and frees it. */
+	dispatcher->closed_by_handler =
+		!__atomic_exchange_n(&dispatcher->is_closing, true, __ATOMIC_RELAXED);
+	return false;
+}

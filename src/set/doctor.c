@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: MIT */
+/* What this machine and this user can measure, found by trying each kind of measurement. */
+#include <inttypes.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "event/sysfs.h"
+#include "event/vendor.h"
+#include "machine/identity.h"
+#include "os/rights.h"
+#include "set/probe.h"
+
+#define SAY(...) upmu_arena_printf(&doctor->arena, __VA_ARGS__)
+
+struct doctor {
+	struct upmu_machine *machine;
+	const struct upmu_pmu_table *table;
+	struct upmu_arena arena;
+	upmu_finding_callback *callback;
+	void *context;
+};
+
+static int report(struct doctor *doctor, enum upmu_verdict verdict, const char *topic,
+                  const char *detail, const char *fix)
+{
+	struct upmu_finding finding = {sizeof finding, verdict, topic, detail, fix};
+
+	return doctor->arena.failed ? UPMU_FAIL_MEMORY()
+	                            : doctor->callback(&finding, doctor->context);
+}
+
+static int try_event(struct doctor *doctor, const char *event, enum upmu_target target,
+                     struct upmu_probe *probe)
+{
+	static const char *const root_cgroup[] = {"/"};
+	struct upmu_options options = UPMU_INIT(upmu_options);
+
+	options.machine = doctor->machine;
+	options.target = target;
+	if (target == UPMU_TARGET_CGROUPS) {
+		options.cgroups = root_cgroup;
+		options.cgroup_count = 1;
+	}
+	return upmu_probe(event, &options, &doctor->arena, probe);
+}
+
+static int report_trial(struct doctor *doctor, const char *topic, const char *event,
+                        enum upmu_target target, const char *detail)
+{
+	struct upmu_probe probe;
+	int result = try_event(doctor, event, target, &probe);
+
+	if (result < 0)
+		return result;
+	if (!probe.is_usable)
+		return report(doctor, UPMU_VERDICT_NO, topic, probe.refusal.why, probe.refusal.fix);
+	if (probe.flags & UPMU_VALUE_USER_ONLY)
+		return report(doctor, UPMU_VERDICT_PARTLY, topic,
+		              SAY("%s, in user space only", detail),
+		              "sysctl kernel.perf_event_paranoid=1, or run with CAP_PERFMON");
+	return report(doctor, UPMU_VERDICT_YES, topic, detail, "");
+}
+
+static int report_machine(struct doctor *doctor)
+{
+	struct upmu_identity identity;
+	struct upmu_cpus online;
+	struct utsname system;
+	int result = upmu_machine_cpus(doctor->machine, UPMU_CPUS_ONLINE, &doctor->arena, &online);
+
+	if (result < 0)
+		return result;
+	upmu_identify(doctor->machine->root, &identity);
+	uname(&system);
+	return report(doctor, UPMU_VERDICT_FACT, "machine",
+	              SAY("%s%s%zu CPU%s%s%s%s, Linux %s", identity.name,
+	                  *identity.name ? ", " : "", online.count, online.count == 1 ? "" : "s",
+	                  identity.is_guest ? ", " : "", identity.hypervisor,
+	                  *identity.hypervisor ? " guest"
+	                  : identity.is_guest  ? "virtual"
+	                                       : "",
+	                  system.release),
+	              "");
+}
+
+static int report_user(struct doctor *doctor)
+{
+	struct upmu_rights rights;
+
+	upmu_os_rights(&rights);
+	return report(doctor, UPMU_VERDICT_FACT, "user",
+	              SAY("uid %u%s, %s%s%s", geteuid(),
+	                  rights.cap_sys_admin ? " with CAP_SYS_ADMIN"
+	                  : rights.cap_perfmon ? " with CAP_PERFMON"
+	                                       : "",
+	                  rights.has_perf ? SAY("perf_event_paranoid %" PRId64, rights.paranoid)
+	                                  : "no perf_event_paranoid",
+	                  rights.seccomp ? ", under seccomp" : "",
+	                  rights.nmi_watchdog ? ", NMI watchdog holds a counter" : ""),
+	              "");
+}
+
+static int report_software(struct doctor *doctor)
+{
+	return report_trial(doctor, "software events", "page-faults", UPMU_TARGET_SELF,
+	                    "clocks, faults and switches");
+}
+
+static int report_cores(struct doctor *doctor)
+{
+	const char *names = "";
+
+	UPMU_EACH(pmu, doctor->table->pmus)
+		if (pmu->kind == UPMU_PMU_CORE)
+			names = upmu_arena_join(&doctor->arena, names, ", ", pmu->name);
+	return report_trial(doctor, "CPU counters", "cycles", UPMU_TARGET_SELF,
+	                    upmu_arena_join(&doctor->arena, "cycles and the like", ", on ", names));
+}
+
+static int report_vendor_names(struct doctor *doctor)
+{
+	if (!doctor->table->core_count)
+		return 0;
+	const char *problem = upmu_vendor_problem(doctor->machine);
+	return report(doctor, problem ? UPMU_VERDICT_NO : UPMU_VERDICT_YES, "vendor names",
+	              problem ? problem : "through libpfm4",
+	              problem ? "install a recent libpfm4, or give codes as in cpu/event=0x3c/"
+	                      : "");
+}
+
+static int report_cpus(struct doctor *doctor)
+{
+	return report_trial(doctor, "whole CPUs", "cpu-clock", UPMU_TARGET_MACHINE,
+	                    "every task on them");
+}
+
+static int report_cgroups(struct doctor *doctor)
+{
+	return report_trial(doctor, "cgroups", "cpu-clock", UPMU_TARGET_CGROUPS,
+	                    "containers and services");
+}
+
+static int report_tracepoints(struct doctor *doctor)
+{
+	return report_trial(doctor, "tracepoints", "sched:sched_switch", UPMU_TARGET_SELF,
+	                    "such as sched:sched_switch");
+}
+
+static int report_breakpoints(struct doctor *doctor)
+{
+	return report_trial(doctor, "breakpoints", "mem:0x10000/8:w", UPMU_TARGET_SELF,
+	                    "accesses to an address");
+}
+
+static int report_shared_hardware(struct doctor *doctor)
+{
+	const char *families = "", *previous = "", *event = NULL;
+
+	UPMU_EACH(pmu, doctor->table->pmus) {
+		const char *family = upmu_pmu_family(&doctor->arena, pmu);
+		upmu_names names = {0};
+
+		if (pmu->kind != UPMU_PMU_UNCORE)
+			continue;
+		if (strcmp(family, previous) != 0)
+			families = upmu_arena_join(&doctor->arena, families, ", ", family);
+		previous = family;
+		if (!event || strstr(event, "/config=0/"))
+			upmu_named_events_list(pmu, &doctor->arena, &names);
+		if (!event || names.count)
+			event = SAY("%s/%s/", pmu->name, names.count ? names.items[0] : "config=0");
+	}
+	if (!event)
+		return report(doctor, UPMU_VERDICT_NO, "shared hardware",
+		              "no PMU for memory controllers, caches or power is listed",
+		              "use a physical machine, with its uncore and RAPL drivers loaded");
+	return report_trial(doctor, "shared hardware", event, UPMU_TARGET_MACHINE, families);
+}
+
+int upmu_diagnose(struct upmu_machine *machine, upmu_finding_callback *callback, void *context)
+{
+	static int (*const reports[])(struct doctor *) = {
+		report_machine,         report_user,         report_software,
+		report_cores,           report_vendor_names, report_cpus,
+		report_cgroups,         report_tracepoints,  report_breakpoints,
+		report_shared_hardware,
+	};
+	struct doctor doctor = {.callback = callback, .context = context};
+
+	if (!callback)
+		return UPMU_FAIL_ARGUMENT("the callback is NULL");
+	int result = upmu_machine_share(&doctor.machine, machine);
+	if (result < 0)
+		return result;
+	result = upmu_machine_pmus(doctor.machine, &doctor.table);
+	for (size_t i = 0; result == 0 && i < UPMU_LENGTH(reports); i++)
+		result = reports[i](&doctor);
+	upmu_arena_free(&doctor.arena);
+	upmu_machine_close(doctor.machine);
+	return result;
+}

@@ -1,0 +1,279 @@
+/* SPDX-License-Identifier: MIT */
+/* A set's events: which alternative each uses, what it gave up to open, and how it says so. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/sized.h"
+#include "set/set.h"
+
+/* Each row needs a descriptor on every CPU, so no machine could open more. */
+#define MOST_ROWS (1 << 20)
+
+static int check_pairs(const struct upmu_set *set)
+{
+	for (size_t i = 1; i < set->events.count; i++) {
+		const struct upmu_event *event = &set->events.items[i], *previous = event - 1;
+		const char *here = event->cgroup ? event->cgroup->path : "";
+		const char *before = previous->cgroup ? previous->cgroup->path : "";
+
+		if (event->plan->group >= 0 && event->plan->group == previous->plan->group &&
+		    strcmp(here, before) != 0)
+			return UPMU_FAIL(EINVAL, ("cannot pair the cgroups with the events"),
+			                 ("%s and %s are in one group, but not in one cgroup",
+			                  previous->plan->name, event->plan->name),
+			                 ("name the same cgroup for each event of a group"));
+	}
+	return 0;
+}
+
+int upmu_events_create(struct upmu_set *set)
+{
+	bool paired = set->flags & UPMU_OPEN_PAIR_CGROUPS;
+	size_t listed = set->plan->events.count;
+	size_t count = listed * (set->cgroups.count && !paired ? set->cgroups.count : 1);
+
+	if (count > MOST_ROWS)
+		return UPMU_FAIL(
+			E2BIG, ("past a limit"),
+			("events times cgroups is %zu, and the limit is %d", count, MOST_ROWS),
+			("count fewer of either"));
+	set->events.items = upmu_arena_alloc(&set->arena, count * sizeof *set->events.items);
+	if (!set->events.items)
+		return UPMU_FAIL_MEMORY();
+	set->events.count = count;
+	for (size_t i = 0; i < count; i++) {
+		struct upmu_event *event = &set->events.items[i];
+		size_t cgroup = paired ? i : i / listed;
+
+		event->plan = &set->plan->events.items[i % listed];
+		event->overflows.index = (unsigned)i;
+		if (cgroup < set->cgroups.count && set->cgroups.items[cgroup].fd >= 0)
+			event->cgroup = &set->cgroups.items[cgroup];
+		upmu_event_choose(set, event, 0);
+	}
+	return paired ? check_pairs(set) : 0;
+}
+
+/* What the plan or the driver's flags rule out. `why` is NULL if nothing does. */
+static struct upmu_refusal find_objection(const struct upmu_event *event)
+{
+	const struct upmu_planned_alternative *alternative = event->alternative;
+
+	if (alternative->quality == UPMU_UNAVAILABLE)
+		return alternative->refusal;
+	UPMU_EACH(counter, alternative->counters) {
+		unsigned flags = upmu_driver(counter->driver)->flags;
+
+		if (upmu_pace_is_set(event->request.pace) && !(flags & UPMU_DRIVER_SAMPLES))
+			return (struct upmu_refusal){
+				"its source cannot overflow, so it cannot call a handler",
+				"give it the term period=0, as in NAME/period=0/"};
+		if ((event->request.modifiers.bits & (UPMU_MOD_LEVELS | UPMU_MOD_SIDES)) &&
+		    !(flags & UPMU_DRIVER_EXCLUDES) && !alternative->ignores_levels)
+			return (struct upmu_refusal){
+				"its source cannot tell user, kernel and guest apart",
+				"leave out the modifiers u, k, h, G and H"};
+	}
+	return (struct upmu_refusal){0};
+}
+
+void upmu_event_choose(struct upmu_set *set, struct upmu_event *event, size_t rank)
+{
+	const struct upmu_planned_event *plan = event->plan;
+	struct upmu_pace pace = !set->dispatcher.handler ? (struct upmu_pace){0}
+	                        : plan->pace.given       ? plan->pace
+	                                                 : set->pace;
+
+	for (; rank < plan->alternatives.count; rank++) {
+		event->alternative = &plan->alternatives.items[rank];
+		event->is_user_only = false;
+		event->request = (struct upmu_counter_request){
+			.modifiers = plan->modifiers,
+			.pace = pace,
+			.user_reads = set->target.kind == UPMU_TARGET_SELF &&
+		                      !set->target.inherit && !upmu_pace_is_set(pace),
+			.overflows = &event->overflows,
+		};
+		struct upmu_refusal objection = find_objection(event);
+		if (!objection.why)
+			return;
+		if (!event->refusal.why && !event->failure.code)
+			event->refusal = objection;
+	}
+	event->alternative = NULL;
+	/* Only now, since diagnosis is slow and a lesser alternative might have served. */
+	if (!event->refusal.why)
+		event->refusal = upmu_explain_failure(set, &event->failure);
+}
+
+bool upmu_event_fall_back(const struct upmu_failure *failure)
+{
+	struct upmu_event *event = failure->event;
+	const struct upmu_planned_counter *counter = failure->counter.plan;
+	unsigned *modifiers = &event->request.modifiers.bits;
+	bool is_denied = failure->code == EACCES || failure->code == EPERM;
+	bool is_rejected = failure->code == EOPNOTSUPP || failure->code == EINVAL;
+
+	if (!(upmu_driver(counter->driver)->flags & UPMU_DRIVER_EXCLUDES))
+		return false;
+	if (is_denied && !(*modifiers & UPMU_MOD_LEVELS) && !event->alternative->in_kernel &&
+	    counter->kind != UPMU_PMU_UNCORE) {
+		*modifiers |= UPMU_MOD_USER;
+		event->is_user_only = true;
+	} else if (is_rejected && (*modifiers & UPMU_MOD_NOT_IDLE)) {
+		*modifiers &= ~(unsigned)UPMU_MOD_NOT_IDLE;
+	} else if (failure->code == EOPNOTSUPP && counter->kind == UPMU_PMU_CORE &&
+	           !(*modifiers & UPMU_MOD_SIDES)) {
+		/* Apple's PMU insists on exclude_guest. */
+		*modifiers |= UPMU_MOD_HOST;
+	} else if (is_rejected && event->request.user_reads && counter->user_read_config1) {
+		event->request.user_reads = false;
+	} else {
+		return false;
+	}
+	return true;
+}
+
+void upmu_event_give_up_alternative(struct upmu_set *set, const struct upmu_failure *failure)
+{
+	struct upmu_event *event = failure->event;
+
+	if (!event->failure.code)
+		event->failure = *failure;
+	upmu_event_choose(set, event,
+	                  (size_t)(event->alternative - event->plan->alternatives.items) + 1);
+}
+
+static const char *idle_note(const struct upmu_event *event)
+{
+	const struct upmu_planned_counter *counter = event->alternative->counters.items;
+	bool accepted = event->request.modifiers.bits & UPMU_MOD_NOT_IDLE;
+#if defined(__x86_64__)
+	bool hardware_ignores_it = true;
+#else
+	bool hardware_ignores_it = false;
+#endif
+
+	if (!(event->plan->modifiers.bits & UPMU_MOD_NOT_IDLE) ||
+	    (accepted && counter->kind != UPMU_PMU_SOFTWARE && !hardware_ignores_it))
+		return "";
+	if (accepted && event->alternative->ignores_levels && upmu_pace_is_set(event->request.pace))
+		return "exclude_idle was applied to the overflows, but not to the count";
+	return accepted ? "exclude_idle was not applied: this PMU ignores it"
+	                : "exclude_idle was not applied: this PMU refuses it";
+}
+
+static void describe_limits(struct upmu_set *set, struct upmu_event *event)
+{
+	const struct upmu_planned_counter *counter = event->alternative->counters.items;
+	const struct upmu_driver *driver = upmu_driver(counter->driver);
+	struct upmu_value *blank = &event->blank;
+	struct upmu_description description = {blank->source, "", blank->quality, blank->scope};
+	struct upmu_counter_request request = event->request;
+	const char *notes[5] = {"", idle_note(event), "", "", ""};
+
+	request.plan = counter;
+	if (driver->describe)
+		driver->describe(&set->target, &request, &description);
+	blank->source = description.source;
+	blank->quality = description.quality;
+	blank->scope = description.scope;
+	notes[0] = description.note;
+
+	if (event->is_user_only && !event->alternative->ignores_levels) {
+		blank->flags |= UPMU_VALUE_USER_ONLY;
+		notes[2] = "user space only: this user may not count the kernel; fix: sysctl "
+			   "kernel.perf_event_paranoid=1, or run with CAP_PERFMON";
+	}
+	if ((event->request.modifiers.bits & ~event->plan->modifiers.bits) & UPMU_MOD_HOST)
+		notes[3] = "leaves out virtual machines, which this PMU cannot count";
+	if (set->missed_threads && blank->scope == UPMU_SCOPE_TASK &&
+	    !(driver->flags & UPMU_DRIVER_WHOLE_TARGET)) {
+		blank->flags |= UPMU_VALUE_GAP;
+		notes[4] = "threads were born faster than they could be attached to, so some may "
+		           "be missing";
+	}
+	for (size_t i = 0; i < UPMU_LENGTH(notes); i++)
+		blank->note = upmu_arena_join(&set->arena, blank->note, "; ", notes[i]);
+}
+
+static int compare_tallies(const void *first, const void *second)
+{
+	const struct upmu_tally *a = *(struct upmu_tally *const *)first;
+	const struct upmu_tally *b = *(struct upmu_tally *const *)second;
+
+	return a->cpu != b->cpu ? a->cpu - b->cpu : a->tid - b->tid;
+}
+
+void upmu_event_finish(struct upmu_set *set, struct upmu_event *event)
+{
+	const struct upmu_planned_alternative *shown =
+		event->alternative ? event->alternative : event->plan->alternatives.items;
+	struct upmu_value *blank = &event->blank;
+	enum upmu_scope scope = shown->scope;
+	size_t kept = 0;
+
+	/* A paired event may have been given no cgroup. */
+	if (scope == UPMU_SCOPE_CGROUP && !event->cgroup)
+		scope = set->plan->has_cpu_list ? UPMU_SCOPE_CPU : UPMU_SCOPE_SYSTEM;
+	*blank = (struct upmu_value){
+		.size = sizeof *blank,
+		.value = NAN,
+		.quality = event->alternative ? shown->quality : UPMU_UNAVAILABLE,
+		.scope = scope,
+		.flags = shown->is_level ? UPMU_VALUE_LEVEL : 0,
+		.index = event->overflows.index,
+		.cpu = -1,
+		.tid = -1,
+		.event = event->plan->name,
+		.unit = shown->unit,
+		.source = shown->source,
+		.note = event->alternative ? shown->note
+	                                   : upmu_refusal_note(&set->arena, event->refusal),
+	};
+	event->cpu_scope = scope;
+	if (!event->alternative)
+		return;
+	event->refusal = (struct upmu_refusal){"", ""};
+	if (scope == UPMU_SCOPE_SYSTEM && shown->counters.items->kind != UPMU_PMU_UNCORE)
+		event->cpu_scope = UPMU_SCOPE_CPU;
+	describe_limits(set, event);
+
+	/* A CPU may yet come online, but a thread that had gone will not be back. */
+	UPMU_EACH(tally, event->tallies)
+		if ((*tally)->is_shown || (*tally)->tid < 0)
+			event->tallies.items[kept++] = *tally;
+	event->tallies.count = kept;
+	if (kept > 1)
+		qsort(event->tallies.items, kept, sizeof(struct upmu_tally *), compare_tallies);
+}
+
+size_t upmu_event_count(const struct upmu_set *set)
+{
+	return set ? set->events.count : 0;
+}
+
+int upmu_event_info(struct upmu_set *set, size_t index, struct upmu_event_info *info)
+{
+	if (index >= upmu_event_count(set))
+		return UPMU_FAIL_ARGUMENT("the set has no event %zu", index);
+	const struct upmu_event *event = &set->events.items[index];
+	const struct upmu_planned_alternative *shown =
+		event->alternative ? event->alternative : event->plan->alternatives.items;
+	struct upmu_event_info view = {
+		.event = event->blank.event,
+		.generic = event->plan->generic,
+		.unit = event->blank.unit,
+		.cgroup = event->cgroup ? event->cgroup->name : "",
+		.source = event->blank.source,
+		.note = event->blank.note,
+		.why = event->refusal.why,
+		.fix = event->refusal.fix,
+		.scale = shown->counters.count ? shown->counters.items->scale : 1,
+		.quality = event->blank.quality,
+		.scope = event->blank.scope,
+		.flags = event->blank.flags,
+	};
+	return upmu_sized_export(info, &view, sizeof view);
+}

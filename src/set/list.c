@@ -1,0 +1,194 @@
+/* SPDX-License-Identifier: MIT */
+/* Listing a machine's events, each tried as this user. */
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "event/generic.h"
+#include "event/pfm.h"
+#include "event/sysfs.h"
+#include "event/tracepoints.h"
+#include "event/vendor.h"
+#include "machine/mounts.h"
+#include "set/probe.h"
+
+#define MOST_TRACEPOINTS_TRIED 16
+
+struct lister {
+	struct upmu_machine *machine;
+	struct upmu_arena arena;
+	const char *pattern;
+	upmu_listing_callback *callback;
+	void *context;
+};
+
+static bool matches(const struct lister *lister, const struct upmu_listing *listing)
+{
+	const char *pattern = lister->pattern;
+
+	if (!pattern || upmu_same_name(pattern, listing->kind))
+		return true;
+	if (upmu_is_glob(pattern))
+		return fnmatch(pattern, listing->event, FNM_CASEFOLD) == 0 ||
+		       (*listing->alias && fnmatch(pattern, listing->alias, FNM_CASEFOLD) == 0);
+	return strcasestr(listing->event, pattern) || strcasestr(listing->alias, pattern);
+}
+
+static struct upmu_listing listing_of(const char *kind, const char *event, const char *description)
+{
+	return (struct upmu_listing){
+		.size = sizeof(struct upmu_listing),
+		.event = event,
+		.alias = "",
+		.kind = kind,
+		.description = description,
+	};
+}
+
+static int try_event(struct lister *lister, struct upmu_listing *listing)
+{
+	struct upmu_options options = UPMU_INIT(upmu_options);
+	struct upmu_probe probe;
+
+	options.machine = lister->machine;
+	int result = upmu_probe(listing->event, &options, &lister->arena, &probe);
+	listing->usable = probe.is_usable;
+	listing->note = probe.note;
+	listing->unit = probe.unit;
+	listing->scope = probe.scope;
+	return result;
+}
+
+static int offer(struct lister *lister, struct upmu_listing listing)
+{
+	if (!matches(lister, &listing))
+		return 0;
+	int result = try_event(lister, &listing);
+	return result < 0 ? result : lister->callback(&listing, lister->context);
+}
+
+static int list_generic(struct lister *lister)
+{
+	static const char *const kinds[] = {
+		[UPMU_GENERIC_HARDWARE] = "hardware",
+		[UPMU_GENERIC_SOFTWARE] = "software",
+		[UPMU_GENERIC_CACHE] = "cache",
+		[UPMU_GENERIC_TOOL] = "tool",
+	};
+	struct upmu_generic generic;
+	int result = 0;
+
+	for (size_t cursor = 0; result == 0 && upmu_generic_next(&cursor, &generic);) {
+		struct upmu_listing listing =
+			listing_of(kinds[generic.kind], generic.name, generic.description);
+
+		listing.alias = generic.alias ? generic.alias : "";
+		result = offer(lister, listing);
+	}
+	return result;
+}
+
+/* An event that every numbered instance has is listed once, under the name that adds them up. */
+static int list_pmu(struct lister *lister, const struct upmu_pmu_table *table,
+                    const struct upmu_pmu *pmu)
+{
+	struct upmu_arena *arena = &lister->arena;
+	const char *family = upmu_pmu_family(arena, pmu);
+	upmu_pmu_list instances;
+	upmu_names names = {0};
+	int result = upmu_pmus_match(table, family, arena, &instances);
+	bool is_one_of_many = false;
+
+	UPMU_EACH(instance, instances)
+		is_one_of_many |= *instance == pmu && instances.count > 1;
+	if (result == 0)
+		result = upmu_named_events_list(pmu, arena, &names);
+	UPMU_EACH(name, names) {
+		struct upmu_named_event named = {.terms = ""};
+		bool is_listed = false;
+
+		for (size_t i = 0; is_one_of_many && !is_listed && instances.items[i] != pmu; i++)
+			is_listed =
+				upmu_os_exists(UPMU_PATH("%s/events/%s", instances.items[i]->folder,
+			                                 *name)) == 0;
+		if (is_listed || result != 0)
+			continue;
+		upmu_named_event_read(pmu, *name, arena, &named);
+		result = offer(
+			lister,
+			listing_of("pmu",
+		                   upmu_arena_printf(arena, "%s/%s/",
+		                                     is_one_of_many ? family : pmu->name, *name),
+		                   named.terms));
+	}
+	return result;
+}
+
+static int list_tracepoints(struct lister *lister)
+{
+	struct upmu_refusal refusal;
+	const char *folder = upmu_find_tracepoints(lister->machine, &lister->arena, &refusal);
+	struct upmu_listing tried = {0};
+	upmu_names names = {0};
+	size_t kept = 0;
+	int result = folder ? upmu_tracepoints_match(folder, "*", "*", &lister->arena, &names) : 0;
+
+	/* One row says why there are none. */
+	if (!folder)
+		return offer(lister, listing_of("tracepoint", "*:*", "The kernel's tracepoints"));
+	UPMU_EACH(name, names) {
+		struct upmu_listing listing = listing_of("tracepoint", *name, "");
+
+		if (matches(lister, &listing))
+			names.items[kept++] = *name;
+	}
+	for (size_t i = 0; i < kept && result == 0; i++) {
+		struct upmu_listing listing = listing_of("tracepoint", names.items[i], "");
+
+		/* ftrace's own events follow other rules than the rest. */
+		if (kept <= MOST_TRACEPOINTS_TRIED || upmu_starts_with(listing.event, "ftrace:")) {
+			result = offer(lister, listing);
+			continue;
+		}
+		if (!tried.event) {
+			tried = listing;
+			result = try_event(lister, &tried);
+		}
+		tried.event = listing.event;
+		if (result == 0)
+			result = lister->callback(&tried, lister->context);
+	}
+	return result;
+}
+
+static int offer_vendor_event(const char *name, const char *description, void *lister)
+{
+	return offer(lister, listing_of("vendor", name, description ? description : ""));
+}
+
+int upmu_list(struct upmu_machine *machine, const char *pattern, upmu_listing_callback *callback,
+              void *context)
+{
+	struct lister lister = {.pattern = pattern, .callback = callback, .context = context};
+	const struct upmu_pmu_table *table = NULL;
+
+	if (!callback)
+		return UPMU_FAIL_ARGUMENT("the callback is NULL");
+	int result = upmu_machine_share(&lister.machine, machine);
+	if (result < 0)
+		return result;
+	result = upmu_machine_pmus(lister.machine, &table);
+	if (result == 0)
+		result = list_generic(&lister);
+	for (size_t i = 0; result == 0 && i < table->pmus.count; i++)
+		result = list_pmu(&lister, table, &table->pmus.items[i]);
+	if (result == 0 && table->core_count && !upmu_vendor_problem(lister.machine))
+		result = upmu_pfm_each(offer_vendor_event, &lister);
+	if (result == 0)
+		result = list_tracepoints(&lister);
+	if (result == 0 && lister.arena.failed)
+		result = UPMU_FAIL_MEMORY();
+	upmu_arena_free(&lister.arena);
+	upmu_machine_close(lister.machine);
+	return result;
+}

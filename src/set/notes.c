@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: MIT */
+/* What each condition does to a value, and the sentence that says so. */
+#include <math.h>
+
+#include "set/set.h"
+
+#define WATCHDOG_NOTE                                                                              \
+	"the NMI watchdog holds one counter; fix: sysctl kernel.nmi_watchdog=0 frees it"
+
+/* clang-format off */
+static const struct effect {
+	unsigned condition;
+	enum upmu_quality quality;
+	unsigned flags;
+	const char *note;
+} effects[] = {
+	{UPMU_NOT_STARTED, UPMU_UNAVAILABLE, UPMU_VALUE_NOT_COUNTED,
+	 "counting has not been started"},
+	{UPMU_NOT_HERE, UPMU_UNAVAILABLE, UPMU_VALUE_NOT_COUNTED,
+	 "not counted on this CPU, which is offline or is not where its source is read"},
+	{UPMU_IS_EVICTED, UPMU_ESTIMATE, UPMU_VALUE_GAP,
+	 "it is pinned, but other pinned events hold every counter that it could use, so the kernel "
+	 "has put it in its error state; it is retried at each read; fix: pin fewer events"},
+	{UPMU_WAS_EVICTED, UPMU_ESTIMATE, UPMU_VALUE_GAP,
+	 "too low: it is pinned, and for part of the time had lost its counter to other pinned events"},
+	{UPMU_IS_UNREADABLE, UPMU_ESTIMATE, UPMU_VALUE_GAP,
+	 "a source can no longer be read, as when its task has ended, so what came after its last "
+	 "reading is missing"},
+	{UPMU_NEVER_RAN, UPMU_UNAVAILABLE, UPMU_VALUE_NOT_COUNTED,
+	 "it never got a counter; fix: count fewer events, in smaller groups, or for longer"},
+	{UPMU_PART_NEVER_RAN, UPMU_ESTIMATE, 0,
+	 "too low: on some CPUs or threads it never got a counter"},
+	{UPMU_WAS_OFFLINE, UPMU_MEASURED, UPMU_VALUE_GAP,
+	 "gap: a CPU was offline for part of the time, and is counted again from soon after it returns"},
+	{UPMU_WAS_INEXACT, UPMU_ESTIMATE, 0,
+	 "some records were overwritten before they were read, so this may be too high by half a "
+	 "switch for each task that ended"},
+	{UPMU_WAS_SCALED, UPMU_SCALED, 0, ""},
+};
+/* clang-format on */
+
+static const char *sentence_for(const struct upmu_event *event, const struct effect *effect,
+                                unsigned conditions)
+{
+	bool is_lost = effect->condition & (UPMU_NEVER_RAN | UPMU_PART_NEVER_RAN);
+
+	/* These say why it never ran. */
+	if (is_lost && (conditions & (UPMU_IS_EVICTED | UPMU_IS_UNREADABLE)))
+		return "";
+	if (effect->condition == UPMU_WAS_EVICTED && (conditions & UPMU_IS_EVICTED))
+		return "";
+	if (is_lost && event->alternative->on_some_cores)
+		return "it never ran: the task stayed on other kinds of core, or no counter was "
+		       "free";
+	return effect->note;
+}
+
+static const char *compose_note(struct upmu_set *set, const struct upmu_event *event,
+                                unsigned conditions)
+{
+	bool lacked_counter = conditions & (UPMU_IS_EVICTED | UPMU_NEVER_RAN | UPMU_PART_NEVER_RAN);
+	const char *note = event->blank.note;
+
+	for (size_t i = 0; i < UPMU_LENGTH(effects); i++)
+		if (conditions & effects[i].condition)
+			note = upmu_arena_join(&set->arena, note, "; ",
+			                       sentence_for(event, &effects[i], conditions));
+	/* The kernel checks a group against an empty PMU, so a full one opens and then never runs.
+	 */
+	if (lacked_counter && event->alternative->counters.items->kind == UPMU_PMU_CORE &&
+	    upmu_set_rights(set)->nmi_watchdog)
+		note = upmu_arena_join(&set->arena, note, "; ", WATCHDOG_NOTE);
+	return note;
+}
+
+/* Each combination is composed once and kept, since callers hold on to the text. */
+static const char *note_for(struct upmu_set *set, struct upmu_event *event, unsigned conditions)
+{
+	UPMU_EACH(note, event->notes)
+		if (note->conditions == conditions)
+			return note->text;
+
+	set->arena.failed = false;
+	const char *text = compose_note(set, event, conditions);
+	if (set->arena.failed)
+		return "something limits this value, and there was no memory to say what";
+	UPMU_PUSH(&set->arena, event->notes, (struct upmu_note){conditions, text});
+	return text;
+}
+
+void upmu_apply_conditions(struct upmu_set *set, struct upmu_event *event, unsigned conditions,
+                           struct upmu_value *value)
+{
+	for (size_t i = 0; i < UPMU_LENGTH(effects); i++) {
+		if (!(conditions & effects[i].condition))
+			continue;
+		value->flags |= effects[i].flags;
+		if (effects[i].quality > value->quality)
+			value->quality = effects[i].quality;
+	}
+	if (value->quality == UPMU_UNAVAILABLE)
+		value->value = NAN;
+	conditions &= ~(unsigned)UPMU_WAS_SCALED;
+	if (conditions)
+		value->note = note_for(set, event, conditions);
+}

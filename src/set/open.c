@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: MIT */
+/* A set's life: open, start, stop, close. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/sized.h"
+#include "os/command.h"
+#include "set/set.h"
+
+/* Drops the batches of threads that were gone, and lists the rest by who will need them. */
+static int index_batches(struct upmu_set *set)
+{
+	struct upmu_dispatcher *dispatcher = &set->dispatcher;
+	size_t kept = 0;
+
+	UPMU_EACH(item, set->batches) {
+		struct upmu_batch *batch = *item;
+		int cpu = batch->place.cpu;
+
+		if (!batch->handle && !batch->follows_cpu)
+			continue;
+		set->batches.items[kept++] = batch;
+		for (size_t i = 0; i < batch->count; i++)
+			batch->slots[i].tally->is_shown |= batch->handle != NULL;
+		if (!batch->thread && cpu >= 0 && (size_t)cpu < set->cpus.count) {
+			UPMU_PUSH(&set->arena, set->cpus.items[cpu].batches, batch);
+			set->cpus.items[cpu].is_watched |= batch->follows_cpu;
+		}
+		set->watches_cpus |= batch->follows_cpu;
+		if (batch->lane->samples)
+			UPMU_PUSH(&set->arena, dispatcher->sampling, batch);
+		if (batch->lane->driver->flags & UPMU_DRIVER_DRAINS)
+			UPMU_PUSH(&set->arena, dispatcher->draining, batch);
+	}
+	set->batches.count = kept;
+	return set->arena.failed ? UPMU_FAIL_MEMORY() : 0;
+}
+
+static int check_strictly(const struct upmu_set *set)
+{
+	UPMU_EACH(event, set->events)
+		if (event->blank.quality == UPMU_UNAVAILABLE)
+			return UPMU_FAIL(ENOTSUP, ("%s: unavailable", event->blank.event),
+			                 ("%s", event->refusal.why), ("%s", event->refusal.fix));
+	return 0;
+}
+
+static int build(struct upmu_set *set, const char *events, const struct upmu_options *options)
+{
+	int result = upmu_plan_make(&set->plan, events, options);
+
+	if (result == 0)
+		result = upmu_target_open(set, options);
+	if (result == 0)
+		result = upmu_events_create(set);
+	if (result == 0)
+		result = upmu_units_open(set);
+	if (result == 0)
+		result = upmu_attach_settle(set);
+	if (result == 0)
+		result = index_batches(set);
+	if (result < 0)
+		return result;
+
+	UPMU_EACH(event, set->events)
+		upmu_event_finish(set, event);
+	if (set->arena.failed)
+		return UPMU_FAIL_MEMORY();
+	if (set->flags & UPMU_OPEN_STRICT)
+		result = check_strictly(set);
+	if (result == 0 && (set->flags & UPMU_OPEN_THREAD))
+		result = upmu_dispatcher_start_thread(set);
+	return result;
+}
+
+int upmu_open(struct upmu_set **set, const char *events, const struct upmu_options *options)
+{
+	struct upmu_options imported;
+	struct upmu_owner owner;
+
+	if (!set || !events)
+		return UPMU_FAIL_ARGUMENT("the result or the event list is NULL");
+	*set = NULL;
+	int result = upmu_sized_import(&imported, sizeof imported, options);
+	if (result == 0)
+		result = upmu_os_take_ownership(&owner);
+	if (result < 0)
+		return result;
+
+	struct upmu_set *made = malloc(sizeof *made);
+	if (!made)
+		return UPMU_FAIL_MEMORY();
+	*made = (struct upmu_set){
+		.owner = owner,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.flags = imported.flags,
+		.dispatcher = {.handler = imported.handler,
+	                       .context = imported.context,
+	                       .epoll_fd = -1,
+	                       .timer_fd = -1,
+	                       .uevent_fd = -1,
+	                       .wake_fd = -1,
+	                       .turn = PTHREAD_MUTEX_INITIALIZER},
+	};
+	result = build(made, events, &imported);
+	if (result < 0) {
+		upmu_set_free(made);
+		return result;
+	}
+	*set = made;
+	return 0;
+}
+
+void upmu_set_free(struct upmu_set *set)
+{
+	bool after_fork = !upmu_os_is_owner(&set->owner);
+
+	upmu_wakeups_close(&set->dispatcher);
+	UPMU_EACH(batch, set->batches)
+		upmu_batch_close(*batch, after_fork);
+	UPMU_EACH(cpu, set->cpus)
+		upmu_hotplug_disarm(cpu);
+	UPMU_EACH(cgroup, set->cgroups)
+		if (cgroup->fd >= 0)
+			close(cgroup->fd);
+	upmu_command_release(set->target.command);
+	upmu_plan_close(set->plan);
+	upmu_arena_free(&set->arena);
+	free(set);
+}
+
+void upmu_close(struct upmu_set *set)
+{
+	if (set && (!upmu_os_is_owner(&set->owner) || upmu_dispatcher_end(set)))
+		upmu_set_free(set);
+}
+
+static int stop_batches(struct upmu_set *set)
+{
+	int first_failure = 0;
+
+	UPMU_EACH(batch, set->batches) {
+		int result = upmu_batch_stop(*batch);
+
+		first_failure = first_failure ? first_failure : result;
+	}
+	/* Nothing is read while the set is stopped, so this is the reading that stands. */
+	UPMU_EACH(batch, set->batches)
+		upmu_batch_read(*batch);
+	set->is_running = false;
+	return first_failure;
+}
+
+static int start_batches(struct upmu_set *set)
+{
+	bool waits_for_exec = set->target.kind == UPMU_TARGET_COMMAND &&
+	                      !(set->flags & UPMU_OPEN_DELAYED) &&
+	                      upmu_command_is_held(set->target.command);
+
+	upmu_hotplug_follow(set, 0, (int)set->cpus.count);
+	UPMU_EACH(batch, set->batches) {
+		bool starts_itself =
+			waits_for_exec && (*batch)->thread && (*batch)->lane->driver->set_running;
+		int result = starts_itself ? 0 : upmu_batch_start(*batch);
+
+		if (result < 0) {
+			stop_batches(set);
+			return upmu_fail_system(-result, "start a counter");
+		}
+	}
+	set->is_running = set->was_started = true;
+	return 0;
+}
+
+int upmu_start(struct upmu_set *set)
+{
+	int result = upmu_set_lock(set);
+
+	if (result < 0)
+		return result;
+	if (!set->is_running)
+		result = start_batches(set);
+	upmu_set_unlock(set);
+	return result;
+}
+
+int upmu_stop(struct upmu_set *set)
+{
+	int result = upmu_set_lock(set);
+
+	if (result < 0)
+		return result;
+	if (set->is_running) {
+		upmu_hotplug_follow(set, 0, (int)set->cpus.count);
+		result = stop_batches(set);
+	}
+	upmu_set_unlock(set);
+	return result < 0 ? upmu_fail_system(-result, "stop a counter") : 0;
+}

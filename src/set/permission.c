@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: MIT */
+/* Why the kernel said no. It checks rights before anything else, so its errno says little. */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "os/tasks.h"
+#include "set/set.h"
+
+#define SAY(...) upmu_arena_printf(&set->arena, __VA_ARGS__)
+
+const struct upmu_rights *upmu_set_rights(struct upmu_set *set)
+{
+	if (!set->knows_rights)
+		upmu_os_rights(&set->rights);
+	set->knows_rights = true;
+	return &set->rights;
+}
+
+int upmu_try_place(struct upmu_place place)
+{
+	union upmu_perf_attr whole = {{0}};
+
+	whole.attr = (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = 1,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+	};
+	int fd = upmu_os_perf_open(&whole, place, -1);
+	if (fd < 0)
+		return -fd;
+	upmu_os_perf_close(fd);
+	return 0;
+}
+
+static bool needs_kernel(const struct upmu_failure *failure)
+{
+	unsigned asked = failure->event->plan->modifiers.bits;
+
+	return asked & UPMU_MOD_LEVELS ? asked & UPMU_MOD_KERNEL : failure->alternative->in_kernel;
+}
+
+/* The highest perf_event_paranoid under which anyone may do this. */
+static int level_needed(const struct upmu_failure *failure)
+{
+	return failure->place.tid < 0 ? 0 : needs_kernel(failure) ? 1 : 2;
+}
+
+static struct upmu_refusal blame_security_module(void)
+{
+	return (struct upmu_refusal){
+		"perf_event_paranoid allows it, so a security module such as SELinux or AppArmor, "
+	        "or "
+		"kernel lockdown, refused it",
+		"look for a denial in the audit log or dmesg, and allow perf_event in the policy",
+	};
+}
+
+static struct upmu_refusal explain_total_denial(struct upmu_set *set,
+                                                const struct upmu_failure *failure, int code)
+{
+	const struct upmu_rights *rights = upmu_set_rights(set);
+
+	if (code == EACCES && rights->paranoid > 2 && !rights->cap_sys_admin)
+		return (struct upmu_refusal){
+			SAY("kernel.perf_event_paranoid is %" PRId64
+		            ", at which Debian's and Ubuntu's kernels "
+		            "allow nothing without CAP_SYS_ADMIN%s",
+		            rights->paranoid,
+		            rights->cap_perfmon ? "; CAP_PERFMON is not enough" : ""),
+			SAY("sysctl kernel.perf_event_paranoid=%d, or run as root",
+		            level_needed(failure)),
+		};
+	if (rights->seccomp)
+		return (struct upmu_refusal){
+			"a seccomp filter blocks perf_event_open, as a container's default profile "
+		        "does",
+			"start the container with --cap-add PERFMON, or allow perf_event_open in "
+		        "its profile "
+			"or the unit's SystemCallFilter",
+		};
+	if (code == ENOSYS)
+		return (struct upmu_refusal){
+			"this kernel, or the emulator or sandbox in its place, has no "
+		        "perf_event_open",
+			"run on a Linux kernel built with CONFIG_PERF_EVENTS",
+		};
+	return blame_security_module();
+}
+
+static struct upmu_refusal explain_foreign_task(struct upmu_set *set, pid_t tid)
+{
+	struct upmu_task_status status;
+
+	if (upmu_os_task_status(tid, &status) == 0 && status.uid != getuid())
+		return (struct upmu_refusal){
+			SAY("task %d belongs to user %u, and this user may not inspect it", tid,
+		            status.uid),
+			"run as that user, or with CAP_PERFMON",
+		};
+	return (struct upmu_refusal){
+		SAY("task %d may not be inspected: it has changed its IDs, holds capabilities, or "
+	            "has "
+	            "made itself undumpable",
+	            tid),
+		"run with CAP_PERFMON",
+	};
+}
+
+struct upmu_refusal upmu_explain_denial(struct upmu_set *set, const struct upmu_failure *failure)
+{
+	const struct upmu_rights *rights = upmu_set_rights(set);
+	bool is_privileged = rights->cap_perfmon || rights->cap_sys_admin;
+	int own = upmu_try_place((struct upmu_place){.tid = 0, .cpu = -1, .cgroup_fd = -1});
+
+	if (own == EACCES || own == EPERM || own == ENOSYS)
+		return explain_total_denial(set, failure, own);
+	if (failure->place.tid < 0 && rights->paranoid > 0 && !is_privileged)
+		return (struct upmu_refusal){
+			SAY("kernel.perf_event_paranoid is %" PRId64
+		            ", and above 0 this user may not count "
+		            "whole CPUs, cgroups or shared hardware",
+		            rights->paranoid),
+			"sysctl kernel.perf_event_paranoid=0, or run with CAP_PERFMON",
+		};
+	if (failure->place.tid >= 0 && upmu_try_place(failure->place) == EACCES)
+		return explain_foreign_task(set, failure->place.tid);
+	if (rights->paranoid > 1 && !is_privileged && failure->code != EPERM)
+		return (struct upmu_refusal){
+			SAY("%s, and at kernel.perf_event_paranoid %" PRId64
+		            " this user may count only user space",
+		            !needs_kernel(failure) ? "its PMU cannot leave out the kernel"
+		            : failure->alternative->in_kernel
+		                    ? "it happens in the kernel"
+		                    : "the modifier k asks for the kernel",
+		            rights->paranoid),
+			"sysctl kernel.perf_event_paranoid=1, or run with CAP_PERFMON",
+		};
+	if (failure->code == EPERM && failure->counter.plan->kind == UPMU_PMU_SOFTWARE)
+		return (struct upmu_refusal){
+			"the kernel keeps this tracepoint, probe or kernel address for privileged "
+		        "users",
+			"run as root; under kernel lockdown even root is refused",
+		};
+	return blame_security_module();
+}

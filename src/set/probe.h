@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* Finding out whether something can be counted, by opening it. */
+#pragma once
+
+#include <upmu/upmu.h>
+
+#include "base/arena.h"
+
+struct upmu_probe {
+	bool is_usable;
+	unsigned flags;
+	enum upmu_scope scope;
+	const char *unit;
+	const char *source;
+	const char *note;
+	struct upmu_refusal refusal; /* if it is not usable */
+};
+
+/* Of the list's first event. Fails only for want of memory; the strings go in `arena`. */
+int upmu_probe(const char *event, const struct upmu_options *options, struct upmu_arena *arena,
+               struct upmu_probe *probe);

@@ -1,0 +1,248 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The inside of a set.
+ *
+ *   event   a row of the result, which adds up its tallies
+ *   unit    events that are opened together: a {group}, or one event
+ *   lane    a unit's counters on one PMU, which the kernel schedules together
+ *   batch   a lane opened at one place; reading it adds to the tallies
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "os/process.h"
+#include "os/rights.h"
+#include "pmu/driver.h"
+#include "set/tally.h"
+
+struct upmu_cgroup {
+	const char *name;
+	const char *path;
+	int fd;
+};
+
+/* An open that failed, kept until it is known whether anyone needs it explained. */
+struct upmu_failure {
+	int code; /* a positive errno, or 0 */
+	struct upmu_event *event;
+	const struct upmu_planned_alternative *alternative;
+	struct upmu_counter_request counter;
+	struct upmu_place place;
+	const struct upmu_lane *lane;
+	size_t member;
+};
+
+struct upmu_note {
+	unsigned conditions;
+	const char *text;
+};
+
+struct upmu_event {
+	struct upmu_value blank; /* all that does not change from one read to the next */
+	UPMU_VECTOR(struct upmu_tally *) tallies;
+
+	const struct upmu_planned_event *plan;
+	const struct upmu_planned_alternative *alternative; /* NULL once all have been refused */
+	const struct upmu_cgroup *cgroup;                   /* or NULL */
+	struct upmu_counter_request request;                /* less its plan, after any fallbacks */
+	bool is_user_only;
+	struct upmu_failure failure; /* of the best alternative */
+	struct upmu_refusal refusal;
+	enum upmu_scope cpu_scope; /* of one CPU's part */
+	struct upmu_overflows overflows;
+	UPMU_VECTOR(struct upmu_note) notes;
+};
+
+struct upmu_member {
+	struct upmu_event *event;
+	const struct upmu_planned_counter *counter;
+};
+
+struct upmu_lane {
+	const struct upmu_driver *driver;
+	const struct upmu_planned_counter
+		*anchor; /* the counter that decides where it can be opened */
+	UPMU_VECTOR(struct upmu_member) members;
+	bool samples;
+	bool is_known_to_fit;
+};
+
+struct upmu_unit {
+	UPMU_VECTOR(struct upmu_event *) events;
+	bool is_written_group;
+	UPMU_VECTOR(struct upmu_lane) lanes;
+};
+
+struct upmu_thread {
+	pid_t tid;
+	bool is_gone;
+	bool must_reopen;
+};
+
+struct upmu_slot {
+	uint64_t last;
+	struct upmu_tally *tally;
+};
+
+struct upmu_batch {
+	void *handle; /* NULL while its CPU is offline */
+	int (*read)(void *handle, struct upmu_reading *reading);
+	uint64_t last_enabled_ns;
+	uint64_t last_running_ns;
+	size_t count;
+	bool never_waits;    /* for a counter, so its enabled time says nothing */
+	bool needs_baseline; /* it counts always, and its next reading is where we start */
+	unsigned trouble;    /* the conditions that hold for it now */
+
+	struct upmu_lane *lane;
+	struct upmu_place place;
+	struct upmu_thread *thread; /* or NULL */
+	bool follows_cpu;           /* it dies when its CPU goes offline */
+	struct upmu_slot slots[];
+};
+
+typedef UPMU_VECTOR(struct upmu_batch *) upmu_batches;
+
+struct upmu_cpu {
+	bool is_wanted;
+	bool is_watched; /* it has batches that follow it */
+	bool is_up;      /* they are open */
+	bool has_died;   /* and must be closed */
+	int canary[2];
+	upmu_batches batches;
+};
+
+struct upmu_dispatcher {
+	upmu_handler *handler;
+	void *context;
+	int epoll_fd;
+	int timer_fd;
+	int uevent_fd;
+	int wake_fd;
+	upmu_batches sampling;
+	upmu_batches draining;
+	pthread_mutex_t
+		turn; /* held while samples are delivered, and taken before the set's lock */
+	uint64_t turn_holder; /* a thread's mark, or 0; atomic */
+	bool is_closing;      /* atomic */
+	bool closed_by_handler;
+	bool has_thread;
+	pthread_t thread;
+};
+
+struct upmu_set {
+	struct upmu_owner owner;
+	pthread_mutex_t lock;
+	bool is_running;
+	bool was_started;
+	bool watches_cpus;
+	upmu_batches batches;
+	UPMU_VECTOR(struct upmu_event) events;
+
+	struct upmu_arena arena;
+	struct upmu_plan *plan;
+	unsigned flags;
+	struct upmu_target_facts target;
+	struct upmu_pace pace; /* for events that have none of their own */
+	UPMU_VECTOR(struct upmu_cgroup) cgroups;
+	UPMU_VECTOR(struct upmu_thread *) threads;
+	UPMU_VECTOR(struct upmu_unit *) units;
+	UPMU_VECTOR(struct upmu_cpu) cpus; /* by CPU number */
+	bool missed_threads;
+	bool knows_rights;
+	struct upmu_rights rights;
+	struct upmu_dispatcher dispatcher;
+};
+
+static inline int upmu_set_lock(struct upmu_set *set)
+{
+	if (UPMU_UNLIKELY(!set))
+		return UPMU_FAIL_ARGUMENT("the set is NULL");
+	if (UPMU_UNLIKELY(!upmu_os_is_owner(&set->owner))) {
+		upmu_os_fail_inherited();
+		return -ECHILD;
+	}
+	pthread_mutex_lock(&set->lock);
+	return 0;
+}
+
+static inline void upmu_set_unlock(struct upmu_set *set)
+{
+	pthread_mutex_unlock(&set->lock);
+}
+
+/* open.c */
+void upmu_set_free(struct upmu_set *set);
+
+/* target.c: checks the options, and finds the threads, CPUs and cgroups. */
+int upmu_target_open(struct upmu_set *set, const struct upmu_options *options);
+struct upmu_thread *upmu_target_add_thread(struct upmu_set *set, pid_t tid);
+/* The threads of the target's processes as they are now, ascending. */
+int upmu_target_list_threads(struct upmu_set *set, struct upmu_arena *arena, pid_t **tids,
+                             size_t *count);
+
+/* event.c */
+int upmu_events_create(struct upmu_set *set);
+/* Takes the first alternative, from `rank` on, that its driver's flags allow. */
+void upmu_event_choose(struct upmu_set *set, struct upmu_event *event, size_t rank);
+/* Changes the request so that it may open after all, and says whether there was such a change. */
+bool upmu_event_fall_back(const struct upmu_failure *failure);
+void upmu_event_give_up_alternative(struct upmu_set *set, const struct upmu_failure *failure);
+void upmu_event_finish(struct upmu_set *set, struct upmu_event *event);
+
+/* units.c: opens every event everywhere. An event that cannot be opened is no failure. */
+int upmu_units_open(struct upmu_set *set);
+
+/* lanes.c */
+int upmu_lanes_arrange(struct upmu_set *set, struct upmu_unit *unit);
+/* These add closed batches to the set's list. */
+int upmu_lanes_add_everywhere(struct upmu_set *set, struct upmu_unit *unit);
+int upmu_lanes_add_thread(struct upmu_set *set, struct upmu_unit *unit, struct upmu_thread *thread);
+
+/* attach.c: catches up with the threads that were born while the units were opened. */
+int upmu_attach_settle(struct upmu_set *set);
+
+/* batch.c. A place that has gone is no failure, and leaves the batch closed. */
+bool upmu_batch_open(struct upmu_set *set, struct upmu_batch *batch, struct upmu_failure *failure);
+void upmu_batch_close(struct upmu_batch *batch, bool after_fork);
+int upmu_batch_start(struct upmu_batch *batch);
+int upmu_batch_stop(struct upmu_batch *batch);
+void upmu_batch_mark(struct upmu_batch *batch, unsigned conditions);
+/* Opens and closes one counter alone, and gives a positive errno or 0. */
+int upmu_try_counter(struct upmu_set *set, const struct upmu_failure *at,
+                     struct upmu_counter_request counter);
+
+/* read.c */
+void upmu_batch_read(struct upmu_batch *batch);
+
+/* notes.c */
+void upmu_apply_conditions(struct upmu_set *set, struct upmu_event *event, unsigned conditions,
+                           struct upmu_value *value);
+
+/* diagnose.c and permission.c */
+const struct upmu_rights *upmu_set_rights(struct upmu_set *set);
+struct upmu_refusal upmu_explain_failure(struct upmu_set *set, const struct upmu_failure *failure);
+struct upmu_refusal upmu_explain_group(struct upmu_set *set, const struct upmu_failure *failure);
+struct upmu_refusal upmu_explain_denial(struct upmu_set *set, const struct upmu_failure *failure);
+/* Tries the least that anyone could be allowed at a place, and gives a positive errno or 0. */
+int upmu_try_place(struct upmu_place place);
+
+/* hotplug.c */
+int upmu_hotplug_arm(struct upmu_cpu *cpu, int number);
+void upmu_hotplug_disarm(struct upmu_cpu *cpu);
+void upmu_hotplug_check(struct upmu_set *set, int first, int end);
+void upmu_hotplug_repair(struct upmu_set *set, int first, int end);
+/* Both, for CPUs `first` to before `end`, unless that is left to upmu_dispatch. */
+void upmu_hotplug_follow(struct upmu_set *set, int first, int end);
+
+/* dispatch.c */
+int upmu_dispatcher_start_thread(struct upmu_set *set);
+/* False if the call came from the handler, and the set will be freed when that returns. */
+bool upmu_dispatcher_end(struct upmu_set *set);
+
+/* wakeups.c: the set's descriptor, and what feeds it. */
+int upmu_wakeups_open(struct upmu_set *set);
+void upmu_wakeups_close(struct upmu_dispatcher *dispatcher);
+/* Waits, and says in `*check_cpus` whether it is time to look for hotplug. */
+int upmu_wakeups_wait(struct upmu_dispatcher *dispatcher, int timeout_ms, bool *check_cpus);

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT */
+/* What one event has counted at one place since the last reset, and the scaling of it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* What has happened to a value. Each has its sentence in notes.c. */
+enum upmu_condition {
+	UPMU_WAS_SCALED = 1 << 0,
+	UPMU_WAS_OFFLINE = 1 << 1,
+	UPMU_WAS_EVICTED = 1 << 2,
+	UPMU_WAS_INEXACT = 1 << 3,
+	UPMU_IS_EVICTED = 1 << 4,
+	UPMU_IS_UNREADABLE = 1 << 5,
+	/* The rest are found as tallies are added up. */
+	UPMU_NEVER_RAN = 1 << 6,
+	UPMU_PART_NEVER_RAN = 1 << 7,
+	UPMU_NOT_STARTED = 1 << 8,
+	UPMU_NOT_HERE = 1 << 9,
+};
+
+struct upmu_counts {
+	uint64_t raw;
+	uint64_t enabled_ns;
+	uint64_t running_ns;
+};
+
+struct upmu_tally {
+	struct upmu_counts total;
+	uint64_t scaled_up; /* what scaling has added to the raw count */
+	uint64_t owed_ns;   /* time without a counter that no interval has been scaled for yet */
+	double scale;
+	unsigned conditions;
+	/* Counters that take turns add to `waiting`, and are scaled only as a whole. */
+	unsigned sharers;
+	struct upmu_counts waiting;
+	bool never_scaled;
+	bool is_level;
+	bool is_shown; /* false for a CPU that has never been online */
+	unsigned addend;
+	int cpu;
+	pid_t tid;
+};
+
+void upmu_tally_scale_up(struct upmu_tally *tally, struct upmu_counts interval);
+void upmu_tally_settle_shared(struct upmu_tally *tally);
+void upmu_tally_reset(struct upmu_tally *tally);
+
+static inline void upmu_counts_add(struct upmu_counts *sum, struct upmu_counts more)
+{
+	sum->raw += more.raw;
+	sum->enabled_ns += more.enabled_ns;
+	sum->running_ns += more.running_ns;
+}
+
+static inline void upmu_tally_add(struct upmu_tally *tally, struct upmu_counts interval)
+{
+	upmu_counts_add(&tally->total, interval);
+	if (UPMU_UNLIKELY(interval.enabled_ns != interval.running_ns || tally->owed_ns))
+		upmu_tally_scale_up(tally, interval);
+}

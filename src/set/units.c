@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: MIT */
+/* Opening each unit everywhere, and trying something less when that fails. */
+#include <string.h>
+
+#include "set/set.h"
+
+static int open_unit(struct upmu_set *set, struct upmu_unit *unit);
+
+static int open_together(struct upmu_set *set, struct upmu_event *first, size_t count,
+                         bool is_written_group)
+{
+	struct upmu_unit *unit = upmu_arena_alloc(&set->arena, sizeof *unit);
+
+	for (size_t i = 0; unit && i < count; i++)
+		UPMU_PUSH(&set->arena, unit->events, first + i);
+	if (!unit || set->arena.failed)
+		return UPMU_FAIL_MEMORY();
+	unit->is_written_group = is_written_group;
+	return open_unit(set, unit);
+}
+
+static void roll_back(struct upmu_set *set, struct upmu_unit *unit, size_t first_batch)
+{
+	while (set->batches.count > first_batch)
+		upmu_batch_close(set->batches.items[--set->batches.count], false);
+	UPMU_EACH(event, unit->events)
+		(*event)->tallies.count = 0;
+}
+
+static bool is_fault_of_group(struct upmu_set *set, const struct upmu_failure *failure)
+{
+	return failure->member > 0 &&
+	       (failure->code == EINVAL || failure->code == ENOSPC || failure->code == E2BIG) &&
+	       upmu_try_counter(set, failure, failure->counter) == 0;
+}
+
+static int break_up_or_refuse(struct upmu_set *set, struct upmu_unit *unit,
+                              const struct upmu_failure *failure)
+{
+	bool may_break_up = !unit->is_written_group;
+	int result = 0;
+
+	UPMU_EACH(event, unit->events)
+		may_break_up |= ((*event)->plan->modifiers.bits & UPMU_MOD_WEAK) != 0;
+	struct upmu_refusal refusal =
+		may_break_up ? (struct upmu_refusal){0} : upmu_explain_group(set, failure);
+	UPMU_EACH(event, unit->events) {
+		if (may_break_up && result == 0) {
+			result = open_together(set, *event, 1, false);
+		} else if (!may_break_up && (*event)->alternative) {
+			(*event)->alternative = NULL;
+			(*event)->refusal = refusal;
+		}
+	}
+	return result;
+}
+
+/* Every round either succeeds or takes something from an event, so this ends. */
+static int open_unit(struct upmu_set *set, struct upmu_unit *unit)
+{
+	for (;;) {
+		size_t first_batch = set->batches.count;
+		struct upmu_failure failure = {0};
+		int result = upmu_lanes_arrange(set, unit);
+
+		if (result == 0)
+			result = upmu_lanes_add_everywhere(set, unit);
+		if (result < 0)
+			return result;
+		for (size_t i = first_batch; i < set->batches.count; i++)
+			if (!upmu_batch_open(set, set->batches.items[i], &failure))
+				break;
+		if (!failure.code)
+			return UPMU_PUSH(&set->arena, set->units, unit) ? 0 : UPMU_FAIL_MEMORY();
+
+		roll_back(set, unit, first_batch);
+		if (failure.code == ENOMEM)
+			return UPMU_FAIL_MEMORY();
+		if (is_fault_of_group(set, &failure))
+			return break_up_or_refuse(set, unit, &failure);
+		if (!upmu_event_fall_back(&failure))
+			upmu_event_give_up_alternative(set, &failure);
+	}
+}
+
+/*
+ * Software events never wait for a counter, so grouping them changes no count and saves a system
+ * call each. Not under inheritance: a child born between two opens would make the group unreadable.
+ */
+static bool may_share_a_read(const struct upmu_set *set, const struct upmu_event *event)
+{
+	const struct upmu_planned_counter *counter =
+		event->alternative ? event->alternative->counters.items : NULL;
+
+	return !set->target.inherit && counter && event->plan->group < 0 &&
+	       counter->driver == UPMU_DRIVER_PERF && counter->type == PERF_TYPE_SOFTWARE &&
+	       !upmu_pace_is_set(event->request.pace) &&
+	       !(event->request.modifiers.bits & (UPMU_MOD_PINNED | UPMU_MOD_EXCLUSIVE));
+}
+
+static int open_one_cgroup(struct upmu_set *set, struct upmu_event *first, struct upmu_event *end)
+{
+	struct upmu_unit *shared = upmu_arena_alloc(&set->arena, sizeof *shared);
+	int result = shared ? 0 : UPMU_FAIL_MEMORY();
+
+	for (struct upmu_event *event = first, *next; event < end && result == 0; event = next) {
+		next = event + 1;
+		while (event->plan->group >= 0 && next < end &&
+		       next->plan->group == event->plan->group)
+			next++;
+		if (may_share_a_read(set, event) && shared->events.count < UPMU_MAX_GROUP_EVENTS)
+			result = UPMU_PUSH(&set->arena, shared->events, event) ? 0
+			                                                       : UPMU_FAIL_MEMORY();
+		else
+			result = open_together(set, event, (size_t)(next - event),
+			                       event->plan->group >= 0);
+	}
+	return result == 0 && shared->events.count ? open_unit(set, shared) : result;
+}
+
+static bool stays_with_previous(const struct upmu_event *event)
+{
+	const struct upmu_event *previous = event - 1;
+
+	if (event->cgroup && previous->cgroup)
+		return event->plan == previous->plan + 1 &&
+		       strcmp(event->cgroup->path, previous->cgroup->path) == 0;
+	return event->cgroup == previous->cgroup;
+}
+
+int upmu_units_open(struct upmu_set *set)
+{
+	struct upmu_event *last = set->events.items + set->events.count;
+	int result = 0;
+
+	for (struct upmu_event *first = set->events.items, *end; first < last && result == 0;
+	     first = end) {
+		end = first + 1;
+		while (end < last && stays_with_previous(end))
+			end++;
+		result = open_one_cgroup(set, first, end);
+	}
+	return result;
+}
