@@ -69,8 +69,9 @@ def from_tap(program: str, tap: str, status: int, mishap: str = "", log: str = "
                 return [skipped(program, plan[2])]
         elif line.startswith("Bail out!"):
             mishap = mishap or line
-        elif line.startswith("#") and cases and cases[-1].status is Status.FAILED:
-            cases[-1].detail += line[2:] + "\n"
+        elif line.startswith("#") and cases:
+            if cases[-1].status is Status.FAILED:
+                cases[-1].detail += line[2:] + "\n"
         elif not line.startswith("TAP version"):
             loose.append(line)
 
