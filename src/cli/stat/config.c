@@ -39,6 +39,10 @@ static int refuse_conflicts(const struct stat_config *config)
 	         "--per-thread needs threads to count",
 	         "only threads that exist at the start can be counted apart",
 	         "use it with -p, -t or -a, and without -C or cgroups"},
+		{(config->open_flags & UPMU_OPEN_ALL_USER) &&
+	                 (config->open_flags & UPMU_OPEN_ALL_KERNEL),
+	         "--all-user and --all-kernel cannot be used together", "each leaves out the other",
+	         "keep one of them, or drop both to count everything"},
 		{config->interval_count && !config->interval_ms, "--interval-count needs -I",
 	         "there are no intervals to count", "add -I MS, or use --timeout MS"},
 		{config->clear_screen && (!config->interval_ms || config->format != FORMAT_TABLE),

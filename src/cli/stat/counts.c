@@ -200,6 +200,18 @@ static int discover_places(struct counts *counts)
 	return count < 0 ? count : 0;
 }
 
+static void fit_cells(struct counts *counts)
+{
+	size_t needed = counts->places.count * counts->event_count;
+
+	if (needed <= counts->cell_count)
+		return;
+	counts->cells = cli_resize(counts->cells, needed, sizeof(struct cell));
+	memset(counts->cells + counts->cell_count, 0,
+	       (needed - counts->cell_count) * sizeof(struct cell));
+	counts->cell_count = needed;
+}
+
 int counts_open(struct counts *counts, struct upmu_command *command)
 {
 	const struct stat_config *config = counts->config;
@@ -217,21 +229,14 @@ int counts_open(struct counts *counts, struct upmu_command *command)
 		result = describe_events(counts);
 	if (!result && config->split != SPLIT_NONE)
 		result = discover_places(counts);
-	if (!result && !counts->places.count)
+	if (result) {
+		counts_close_set(counts);
+		return result;
+	}
+	if (!counts->places.count)
 		place_of_whole(&counts->places);
-	return result;
-}
-
-static void fit_cells(struct counts *counts)
-{
-	size_t needed = counts->places.count * counts->event_count;
-
-	if (needed <= counts->cell_count)
-		return;
-	counts->cells = cli_resize(counts->cells, needed, sizeof(struct cell));
-	memset(counts->cells + counts->cell_count, 0,
-	       (needed - counts->cell_count) * sizeof(struct cell));
-	counts->cell_count = needed;
+	fit_cells(counts);
+	return 0;
 }
 
 static struct cell *add_part(struct counts *counts, size_t place, const struct upmu_value *part)
@@ -271,11 +276,9 @@ static void undo_scaling(struct cell *cell)
 
 	if (value->running_ns >= value->enabled_ns)
 		return;
-	if (value->count == value->raw || !value->count)
-		value->count = value->raw;
-	else if (value->value == (double)value->count)
+	if (value->value == (double)value->count)
 		value->value = (double)value->raw;
-	else
+	else if (value->count)
 		value->value *= (double)value->raw / (double)value->count;
 	value->count = value->raw;
 	if (value->quality == UPMU_SCALED)
@@ -300,7 +303,6 @@ int counts_read(struct counts *counts, unsigned flags, uint64_t counting_ns)
 	if (count < 0)
 		return count;
 	counts->counting_ns = counting_ns;
-	fit_cells(counts);
 	for (size_t i = 0; i < counts->cell_count; i++)
 		counts->cells[i].part_count = 0;
 

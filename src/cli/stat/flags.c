@@ -54,13 +54,8 @@ const struct option_spec stat_options[] = {
 	FLAG('d', "detailed", NULL, "add cache events; up to three times for more"),
 	FLAG('n', "null", NULL, "add no default events, and so only measure time"),
 	FLAG(FLAG_STRICT, "strict", NULL, "do not start if an event is unavailable"),
-#ifdef UPMU_OPEN_ALL_USER
 	FLAG(FLAG_ALL_USER, "all-user", NULL, "count in user space only"),
 	FLAG(FLAG_ALL_KERNEL, "all-kernel", NULL, "count in the kernel only"),
-#else
-	REFUSED(FLAG_ALL_USER, "all-user", "add :u to each event, as in -e cycles:u"),
-	REFUSED(FLAG_ALL_KERNEL, "all-kernel", "add :k to each event, as in -e cycles:k"),
-#endif
 
 	FLAG('a', "all-cpus", NULL, "count the whole machine"),
 	FLAG('C', "cpu", "CPUS", "count these CPUs, such as 0-3,8"),
@@ -225,14 +220,12 @@ static int take_flag(struct stat_config *config, const struct option_parser *par
 	case FLAG_STRICT:
 		config->open_flags |= UPMU_OPEN_STRICT;
 		break;
-#ifdef UPMU_OPEN_ALL_USER
 	case FLAG_ALL_USER:
 		config->open_flags |= UPMU_OPEN_ALL_USER;
 		break;
 	case FLAG_ALL_KERNEL:
 		config->open_flags |= UPMU_OPEN_ALL_KERNEL;
 		break;
-#endif
 	case 'a':
 		config->all_cpus = true;
 		break;
