@@ -1,0 +1,32 @@
+# The guest's tests and the install test are found by name, by ./dev.
+subdir('cli')
+
+cmocka = dependency('cmocka', required: get_option('tests'))
+if not cmocka.found()
+  subdir_done()
+endif
+
+test_dep = declare_dependency(
+  include_directories: [private_includes, include_directories('support')],
+  dependencies: [cmocka, upmu_static_dep, cc.find_library('m', required: false)],
+)
+
+# Each folder adds its programs to this, as NAME: {'sources': files(...)}. Optional keys:
+# 'dependencies', 'suite' (by default 'unit'), 'env' and 'depends'.
+test_programs = {}
+
+# One line a folder.
+
+foreach name, program : test_programs
+  test(name,
+    executable('test_' + name,
+      program['sources'],
+      dependencies: program.get('dependencies', []) + [test_dep],
+    ),
+    env: program.get('env', {}),
+    depends: program.get('depends', []),
+    protocol: 'tap',
+    suite: program.get('suite', 'unit'),
+    timeout: 120,
+  )
+endforeach
