@@ -37,7 +37,7 @@ the cause and the fix, before the command starts.
 	and the TLBs. Three times, also prefetches.
 
 *-n*, *--null*
-	Open no counter, and only measure time.
+	Add no default events. Without *-e*, only time is measured.
 
 *--strict*
 	If any event is unavailable, fail and do not start the command.

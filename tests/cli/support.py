@@ -10,6 +10,7 @@ import os
 import re
 import select
 import shutil
+import signal
 import struct
 import subprocess
 import tempfile
@@ -25,6 +26,9 @@ NOBODY = 65534
 PATIENCE = 60  # seconds before a hang counts as a failure
 FORMATS = {"table": [], "csv": ["-x", ","], "json": ["-j"]}
 CPUS = sorted(os.sched_getaffinity(0))
+
+# A script's background job starts with SIGINT ignored, and would pass that on to upmu.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def paranoia():
@@ -134,7 +138,7 @@ class CommandTest(unittest.TestCase):
     @staticmethod
     def end(process):
         if process.poll() is None:
-            os.killpg(process.pid, 9)
+            os.killpg(process.pid, signal.SIGKILL)
         with contextlib.suppress(BrokenPipeError), process:
             pass
 

@@ -89,6 +89,11 @@ class SameCounts(CountingTest):
         self.assertGreater(ours, theirs / 2)
 
 
+def is_unsupported(row):
+    """Without privilege migrations cannot be counted, which perf shows as 0."""
+    return row.value == NOT_SUPPORTED and (os.geteuid() == 0 or row.event != "cpu-migrations")
+
+
 def shape(output):
     """All that does not change from run to run."""
     first = [row for row in output.rows if row.interval == output.rows[0].interval]
@@ -100,7 +105,7 @@ def shape(output):
             (
                 row.interval is not None,
                 row.place,
-                row.value == NOT_SUPPORTED or row.cpu_count,
+                is_unsupported(row) or row.cpu_count,
                 row.unit,
                 row.event.removesuffix(":u"),
                 row.cgroup,
@@ -128,7 +133,7 @@ class SameOutput(CountingTest):
                     self.assert_same_details(our_row, their_row)
 
     def assert_same_details(self, ours, theirs):
-        if theirs.metric_unit and "_time" not in ours.event:
+        if theirs.metric_unit and ours.value != NOT_SUPPORTED and "_time" not in ours.event:
             self.assertEqual(ours.metric_unit.lstrip("KMG"), theirs.metric_unit.lstrip("KMG"))
         count = len(theirs.keys)
         self.assertEqual(

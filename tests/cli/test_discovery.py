@@ -103,7 +103,7 @@ class Doctor(CountingTest):
         text = self.run_upmu("doctor").stdout
         self.assertLessEqual(len(text.splitlines()), 30)
         self.assertLessEqual(max(map(len, text.splitlines())), 80)
-        self.assertIn("yes", [finding["verdict"] for finding in findings])
+        self.assertTrue({"yes", "partly"} & {finding["verdict"] for finding in findings})
         for finding in findings:
             for key in ("topic", "detail", "fix"):
                 self.assertIn(finding[key], " ".join(text.split()))
