@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,11 @@ from pathlib import Path
 
 TOOLS = Path(__file__).resolve().parent
 ROOT = TOOLS.parent
+
+# The analyzer spends nearly all its time in the few functions that exhaust its budget of paths.
+# A sixth of the default budget keeps a full run short.
+ANALYZER_OPTIONS = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=40000"]
+FINDING = re.compile(r"^(.+?)(:\d+:\d+: error: .*?)(?:,-warnings-as-errors(]))?$", re.MULTILINE)
 
 
 def write_database(build: Path, folder: Path) -> None:
@@ -24,28 +30,41 @@ def write_database(build: Path, folder: Path) -> None:
     (folder / "compile_commands.json").write_text(json.dumps(list(commands.values())))
 
 
+def summarise(failure: subprocess.CompletedProcess[str], build: Path) -> list[str]:
+    """One line for each finding, without the notes that trace its path."""
+    findings = FINDING.findall(failure.stdout)
+    lines = [os.path.relpath(build / file, ROOT) + text + end for file, text, end in findings]
+    return lines or [failure.stdout + failure.stderr]
+
+
 def main(arguments: list[str]) -> int:
     found = subprocess.run([TOOLS / "clang-tool", "tidy"], stdout=subprocess.PIPE, text=True)
     if found.returncode != 0:
         return found.returncode
+    build = Path(arguments[0])
     files = [Path(name).resolve() for name in arguments[1:]]
     if not files:
         names = subprocess.check_output([TOOLS / "sources", "c"], text=True).splitlines()
         files = [ROOT / name for name in names if name.endswith(".c")]
 
     with tempfile.TemporaryDirectory() as database:
-        write_database(Path(arguments[0]), Path(database))
+        write_database(build, Path(database))
         # A file that this build lacks, such as a guest test, borrows a neighbour's command.
         command = [found.stdout.strip(), "--quiet", "-p", database]
         command += [f"--extra-arg=-I{ROOT / folder}" for folder in ("include", "tests/support")]
+        command += [f"--extra-arg={option}" for option in ANALYZER_OPTIONS]
 
         def check(file: Path) -> subprocess.CompletedProcess[str]:
             return subprocess.run([*command, str(file)], capture_output=True, text=True)
 
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             failures = [result for result in pool.map(check, files) if result.returncode != 0]
-    for failure in failures:
-        print(failure.stdout or failure.stderr, end="")
+    if arguments[1:]:
+        print("".join(failure.stdout + failure.stderr for failure in failures), end="")
+    elif failures:
+        lines = [line for failure in failures for line in summarise(failure, build)]
+        print("\n".join(dict.fromkeys(lines)))
+        print(f"For the reasoning, run: tools/tidy.py {build} FILE")
     return int(bool(failures))
 
 

@@ -167,9 +167,9 @@ static inline void check_relay(FILE *output)
 }
 
 /* Runs one test and prints its result. Returns false if it failed. */
-static inline bool check_report(const struct CMUnitTest *test, size_t number)
+static inline bool check_report(const struct CMUnitTest *test, size_t number,
+                                struct check_outcome *outcome)
 {
-	struct check_outcome *outcome = check_state.outcome;
 	FILE *output = fdopen(memfd_create("test output", MFD_CLOEXEC), "r");
 
 	memset(outcome, 0, sizeof *outcome);
@@ -198,13 +198,14 @@ static inline int check_run(const struct CMUnitTest *tests, size_t count)
 {
 	const char *only = getenv("UPMU_TEST");
 	bool ok = true;
+	struct check_outcome *outcome = mmap(NULL, sizeof *outcome, PROT_READ | PROT_WRITE,
+	                                     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
-	check_state.outcome = mmap(NULL, sizeof *check_state.outcome, PROT_READ | PROT_WRITE,
-	                           MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (check_state.outcome == MAP_FAILED) {
+	if (outcome == MAP_FAILED) {
 		printf("Bail out! mmap: %s\n", strerror(errno));
 		return 1;
 	}
+	check_state.outcome = outcome;
 	if (only) {
 		for (size_t i = 0; i < count; i++)
 			if (strcmp(tests[i].name, only) == 0)
@@ -214,7 +215,7 @@ static inline int check_run(const struct CMUnitTest *tests, size_t count)
 	}
 	printf("TAP version 13\n1..%zu\n", count);
 	for (size_t i = 0; i < count; i++)
-		ok &= check_report(&tests[i], i + 1);
+		ok &= check_report(&tests[i], i + 1, outcome);
 	return !ok;
 }
 
