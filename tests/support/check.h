@@ -101,7 +101,12 @@ static inline const char *shared_fixture(const char *name)
 	static char path[PATH_MAX];
 	const char *shared = getenv("UPMU_SHARED");
 
-	snprintf(path, sizeof path, "%s/%s", shared ? shared : "../shared", name);
+	/* By default they lie beside the checkout. __FILE__ leads there from the build folder. */
+	if (shared)
+		snprintf(path, sizeof path, "%s/%s", shared, name);
+	else
+		snprintf(path, sizeof path, "%.*s../../../shared/%s",
+		         (int)(sizeof __FILE__ - sizeof "check.h"), __FILE__, name);
 	if (access(path, R_OK) != 0)
 		SKIP("the fixture %s is absent (UPMU_SHARED names their folder)", path);
 	return path;
