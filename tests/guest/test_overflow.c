@@ -143,18 +143,40 @@ static void a_stalled_consumers_samples_add_up(void **state)
 	upmu_close(set);
 }
 
-static void throttling_is_counted(void **state)
+/* Runs a set that overflows twenty times as often as the kernel allows. */
+static struct upmu_set *run_throttled(struct tally *tally)
 {
-	struct tally tally = {0};
-
-	(void)state;
+	write_setting("/proc/sys/kernel/perf_cpu_time_max_percent", 25);
 	write_setting("/proc/sys/kernel/perf_event_max_sample_rate", 1000);
-	struct upmu_set *set = start_sampling((struct upmu_options){.period = PERIOD / 20}, &tally);
+	struct upmu_set *set = start_sampling((struct upmu_options){.period = PERIOD / 20}, tally);
 
 	work_for_periods(100);
 	stop_and_deliver(set);
+	return set;
+}
+
+static void throttling_is_counted(void **state)
+{
+	struct tally tally = {0};
+	struct upmu_set *set = run_throttled(&tally);
+
+	(void)state;
 	assert_between(overflow_counts(set).throttled, 1, INFINITY);
 	assert_between(tally.calls, 1, 1000);
+	upmu_close(set);
+}
+
+/* The kernel stops a throttled counter, but its running time goes on. */
+static void a_throttled_count_says_that_it_is_short(void **state)
+{
+	struct tally tally = {0};
+	struct upmu_set *set = run_throttled(&tally);
+	struct upmu_value value = read_one(set);
+
+	(void)state;
+	assert_between(value.raw, 1, 50 * PERIOD);
+	assert_contains(value.note, "throttl");
+	assert_true(value.flags & UPMU_VALUE_GAP);
 	upmu_close(set);
 }
 
@@ -166,7 +188,7 @@ int main(void)
 		cmocka_unit_test(the_period_changes_while_running),
 		cmocka_unit_test(a_frequency_gives_about_that_many_calls),
 		cmocka_unit_test(a_stalled_consumers_samples_add_up),
-		/* Last, because it lowers the machine's limit. */
+		/* Last, because they lower the machine's limit. */
 		cmocka_unit_test(throttling_is_counted),
 	};
 
