@@ -190,6 +190,7 @@ int main(void)
 		cmocka_unit_test(a_stalled_consumers_samples_add_up),
 		/* Last, because they lower the machine's limit. */
 		cmocka_unit_test(throttling_is_counted),
+		cmocka_unit_test(a_throttled_count_says_that_it_is_short),
 	};
 
 	return RUN_TESTS(tests);
