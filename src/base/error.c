@@ -1,51 +1,88 @@
 /* SPDX-License-Identifier: MIT */
 #include "base/error.h"
 
+#include <pthread.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <upmu/upmu.h>
 
 #define PART_BYTES 512
 
-static __thread struct {
+struct record {
 	struct upmu_error error;
 	char what[PART_BYTES];
 	char why[PART_BYTES];
 	char fix[PART_BYTES];
 	char text[3 * PART_BYTES + 32];
 	char errno_text[64];
-} last;
+};
+
+/* Too large for thread-local storage, of which a library loaded by dlopen gets little. */
+static pthread_key_t record_key;
+static bool has_record_key;
+
+static void make_record_key(void)
+{
+	has_record_key = pthread_key_create(&record_key, free) == 0;
+}
+
+/* NULL if this thread has none and there is no memory for one. */
+static struct record *own_record(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	int saved_errno = errno;
+
+	pthread_once(&once, make_record_key);
+	struct record *record = has_record_key ? pthread_getspecific(record_key) : NULL;
+	if (!record && has_record_key) {
+		record = calloc(1, sizeof *record);
+		if (record && pthread_setspecific(record_key, record) != 0) {
+			free(record);
+			record = NULL;
+		}
+	}
+	errno = saved_errno;
+	return record;
+}
 
 #define FORMAT_INTO(part)                                                                          \
 	do {                                                                                       \
+		struct record *record = own_record();                                              \
 		va_list arguments;                                                                 \
 		va_start(arguments, format);                                                       \
-		vsnprintf(part, sizeof(part), format, arguments);                                  \
+		if (record)                                                                        \
+			vsnprintf(record->part, sizeof record->part, format, arguments);           \
 		va_end(arguments);                                                                 \
 	} while (0)
 
 void upmu_error_what(const char *format, ...)
 {
-	FORMAT_INTO(last.what);
+	FORMAT_INTO(what);
 }
 
 void upmu_error_why(const char *format, ...)
 {
-	FORMAT_INTO(last.why);
+	FORMAT_INTO(why);
 }
 
 void upmu_error_fix(const char *format, ...)
 {
-	FORMAT_INTO(last.fix);
+	FORMAT_INTO(fix);
 }
 
 void upmu_error_finish(int code, int column)
 {
-	last.error.code = code;
-	last.error.column = column;
-	snprintf(last.text, sizeof last.text, "%s\n  why: %s\n  fix: %s", last.what, last.why,
-	         last.fix);
+	struct record *record = own_record();
+
+	if (!record)
+		return;
+	record->error.code = code;
+	record->error.column = column;
+	snprintf(record->text, sizeof record->text, "%s\n  why: %s\n  fix: %s", record->what,
+	         record->why, record->fix);
 }
 
 static const char *usual_fix(int code)
@@ -80,15 +117,30 @@ void upmu_error_system(int code, const char *doing)
 
 const char *upmu_errno_text(int code)
 {
-	return strerror_r(code, last.errno_text, sizeof last.errno_text);
+	struct record *record = own_record();
+
+	return record ? strerror_r(code, record->errno_text, sizeof record->errno_text)
+	              : "an error";
 }
 
 const struct upmu_error *upmu_last_error(void)
 {
-	last.error.size = sizeof last.error;
-	last.error.what = last.what;
-	last.error.why = last.why;
-	last.error.fix = last.fix;
-	last.error.text = last.text;
-	return &last.error;
+	static const struct upmu_error no_memory = {
+		.size = sizeof no_memory,
+		.code = ENOMEM,
+		.what = "out of memory",
+		.why = "there was none to record the failure in",
+		.fix = "free some memory",
+		.text = "out of memory",
+	};
+	struct record *record = own_record();
+
+	if (!record)
+		return &no_memory;
+	record->error.size = sizeof record->error;
+	record->error.what = record->what;
+	record->error.why = record->why;
+	record->error.fix = record->fix;
+	record->error.text = record->text;
+	return &record->error;
 }

@@ -2,8 +2,10 @@
 /* A child that waits on a socket for the word to exec, and reports through it if that fails. */
 #include "os/command.h"
 
+#include <alloca.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -15,6 +17,8 @@
 #include "base/sized.h"
 #include "os/clock.h"
 #include "os/process.h"
+
+#define MOST_SETTING_BYTES 32768
 
 enum command_state {
 	HELD,
@@ -31,19 +35,48 @@ struct upmu_command {
 	int channel;
 	int pidfd;
 	struct upmu_exit exit;
+	/* Changes to the child's environment: NAME=VALUE strings, one after another. */
+	char *settings;
+	size_t setting_bytes;
 	char program[];
 };
+
+static const char *find_setting(const char *settings, size_t bytes, const char *name)
+{
+	size_t length = strcspn(name, "=");
+
+	for (size_t at = 0; at < bytes; at += strlen(settings + at) + 1)
+		if (strncmp(settings + at, name, length) == 0 && settings[at + length] == '=')
+			return settings + at;
+	return NULL;
+}
+
+static void exec_with_settings(const char *const argv[], char *settings, size_t bytes)
+{
+	size_t count = 0, kept = 0;
+
+	while (environ && environ[count])
+		count++;
+	/* On the stack, since another thread may have held malloc's lock at the fork. */
+	char **merged = alloca((count + bytes / 2 + 1) * sizeof *merged);
+	for (size_t i = 0; i < count; i++)
+		if (!find_setting(settings, bytes, environ[i]))
+			merged[kept++] = environ[i];
+	for (size_t at = 0; at < bytes; at += strlen(settings + at) + 1)
+		merged[kept++] = settings + at;
+	merged[kept] = NULL;
+	execvpe(argv[0], (char *const *)argv, merged);
+}
 
 /* The parent may have threads, so only async-signal-safe calls are made here. */
 static _Noreturn void be_the_child(int channel, const char *const argv[])
 {
+	char word[1 + MOST_SETTING_BYTES];
 	sigset_t none;
-	char word;
 
 	upmu_os_restore_fd_limit();
-	if (TEMP_FAILURE_RETRY(read(channel, &word, 1)) != 1)
-		_exit(125);
-	/* A signal that came while we were held must not run the parent's handler here. */
+
+	/* A signal that comes while we are held must not run the parent's handler here. */
 	for (int number = 1; number < NSIG; number++) {
 		struct sigaction action;
 
@@ -51,9 +84,12 @@ static _Noreturn void be_the_child(int channel, const char *const argv[])
 		    action.sa_handler != SIG_DFL)
 			signal(number, SIG_DFL);
 	}
+	ssize_t got = TEMP_FAILURE_RETRY(read(channel, word, sizeof word));
+	if (got <= 0)
+		_exit(125);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
-	execvp(argv[0], (char *const *)argv);
+	exec_with_settings(argv, word + 1, (size_t)got - 1);
 
 	int code = errno;
 	send(channel, &code, sizeof code, MSG_NOSIGNAL);
@@ -64,7 +100,7 @@ static int fork_child(struct upmu_command *command, const char *const argv[])
 {
 	sigset_t all, before;
 	int ends[2];
-	int result = UPMU_NEW_FD(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends));
+	int result = UPMU_NEW_FD(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends));
 
 	if (result < 0)
 		return upmu_fail_system(-result, "make a socket for the command");
@@ -145,7 +181,9 @@ int upmu_command_run(struct upmu_command *command)
 	} else {
 		/* The child's end closes at its exec, or when it dies; a wait tells which. */
 		command->state = RUNNING;
-		send(command->channel, "", 1, MSG_NOSIGNAL);
+		struct iovec word[] = {{&code, 1}, {command->settings, command->setting_bytes}};
+		sendmsg(command->channel, &(struct msghdr){.msg_iov = word, .msg_iovlen = 2},
+		        MSG_NOSIGNAL);
 		if (TEMP_FAILURE_RETRY(read(command->channel, &code, sizeof code)) == sizeof code)
 			result = fail_exec(command->program, code);
 	}
@@ -262,8 +300,62 @@ struct upmu_command *upmu_command_hold(struct upmu_command *command)
 
 void upmu_command_release(struct upmu_command *command)
 {
-	if (command && __atomic_sub_fetch(&command->references, 1, __ATOMIC_ACQ_REL) == 0)
+	if (command && __atomic_sub_fetch(&command->references, 1, __ATOMIC_ACQ_REL) == 0) {
+		free(command->settings);
 		free(command);
+	}
+}
+
+const char *upmu_command_get_env(struct upmu_command *command, const char *name)
+{
+	if (lock_command(command) < 0)
+		return NULL;
+	const char *setting = find_setting(command->settings, command->setting_bytes, name);
+	pthread_mutex_unlock(&command->lock);
+	return setting ? setting + strlen(name) + 1 : getenv(name);
+}
+
+static int replace_setting(struct upmu_command *command, const char *name, const char *value)
+{
+	size_t added = strlen(name) + strlen(value) + 2, kept = 0;
+	char *settings = malloc(command->setting_bytes + added);
+
+	if (!settings)
+		return UPMU_FAIL_MEMORY();
+	for (size_t at = 0, bytes; at < command->setting_bytes; at += bytes) {
+		bytes = strlen(command->settings + at) + 1;
+		if (!find_setting(command->settings + at, bytes, name)) {
+			memcpy(settings + kept, command->settings + at, bytes);
+			kept += bytes;
+		}
+	}
+	if (kept + added > MOST_SETTING_BYTES) {
+		free(settings);
+		return UPMU_FAIL(E2BIG, ("cannot set %s for the command", name),
+		                 ("what its listeners add to its environment is over %d bytes",
+		                  MOST_SETTING_BYTES),
+		                 ("open fewer sets on the command"));
+	}
+	snprintf(settings + kept, added, "%s=%s", name, value);
+	free(command->settings);
+	command->settings = settings;
+	command->setting_bytes = kept + added;
+	return 0;
+}
+
+int upmu_command_set_env(struct upmu_command *command, const char *name, const char *value)
+{
+	int result = lock_command(command);
+
+	if (result < 0)
+		return result;
+	result = command->state == HELD
+	                 ? replace_setting(command, name, value)
+	                 : UPMU_FAIL(EALREADY, ("cannot set %s for the command", name),
+	                             ("it has been run already"),
+	                             ("open the set before upmu_command_run"));
+	pthread_mutex_unlock(&command->lock);
+	return result;
 }
 
 bool upmu_command_is_held(struct upmu_command *command)

@@ -13,5 +13,12 @@ void upmu_command_release(struct upmu_command *command);
 /* Whether the child is ours, and still waits for upmu_command_run. */
 bool upmu_command_is_held(struct upmu_command *command);
 
+/* What the held child will find in its environment; NULL if nothing. It lasts until the next set.
+ */
+const char *upmu_command_get_env(struct upmu_command *command, const char *name);
+
+/* Gives -E2BIG once all that has been set passes 32 KiB, and -EALREADY once the child has run. */
+int upmu_command_set_env(struct upmu_command *command, const char *name, const char *value);
+
 /* Exact once the child has been reaped, and in clock ticks until then. */
 int upmu_command_time(struct upmu_command *command, struct upmu_cpu_time *time);

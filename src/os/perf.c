@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include "os/perf.h"
 
-#include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "os/process.h"
+#include "os/syscall.h"
 
 int upmu_os_perf_open(const union upmu_perf_attr *attr, struct upmu_place place, int leader_fd)
 {
@@ -27,15 +26,12 @@ void upmu_os_perf_close(int fd)
 
 ssize_t upmu_os_perf_read(int fd, void *buffer, size_t bytes)
 {
-	/* Not read(): that is a cancellation point, and the caller holds a lock. */
-	ssize_t got = syscall(SYS_read, fd, buffer, bytes);
-
-	return got < 0 ? -errno : got;
+	return upmu_os_syscall(SYS_read, fd, (long)buffer, (long)bytes);
 }
 
 int upmu_os_perf_control(int fd, unsigned long request, const void *argument)
 {
-	return ioctl(fd, request, argument) < 0 ? -errno : 0;
+	return (int)upmu_os_syscall(SYS_ioctl, fd, (long)request, (long)argument);
 }
 
 int upmu_os_perf_map(int fd, size_t data_bytes, bool writable, struct perf_event_mmap_page **page)

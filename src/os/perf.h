@@ -20,6 +20,28 @@ union upmu_perf_attr {
 	struct perf_event_attr attr;
 };
 
+/* A stopped event that counts nothing, and needs no more rights than any other. */
+static inline union upmu_perf_attr upmu_perf_dummy(uint64_t read_format)
+{
+	union upmu_perf_attr whole = {{0}};
+
+	whole.attr = (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.read_format = read_format,
+		.disabled = 1,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+	};
+	return whole;
+}
+
+/* With PERF_FORMAT_TOTAL_TIME_ENABLED. */
+struct upmu_dummy_reading {
+	uint64_t value;
+	uint64_t enabled_ns;
+};
+
 /* Whose activity a counter sees: a thread, a CPU, a thread on a CPU, or a cgroup on a CPU. */
 struct upmu_place {
 	pid_t tid;     /* or -1 */

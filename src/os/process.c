@@ -11,7 +11,7 @@ static rlim_t original_fd_limit;
 static uint64_t last_mark;
 /* A page that the kernel zeroes in every child. pthread_atfork would miss clone and _Fork. */
 static uint64_t *process_mark;
-__thread uint64_t upmu_os_thread_mark;
+UPMU_THREAD_LOCAL uint64_t upmu_os_thread_mark;
 
 bool upmu_os_raise_fd_limit(void)
 {

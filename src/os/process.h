@@ -38,7 +38,10 @@ static inline bool upmu_os_is_owner(const struct upmu_owner *owner)
 /* Records, and gives, the failure of using a parent's handle. */
 int upmu_os_fail_inherited(void);
 
-extern __thread uint64_t upmu_os_thread_mark;
+/* Reached by one load, which never allocates, and so is safe in a signal handler. */
+#define UPMU_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+extern UPMU_THREAD_LOCAL uint64_t upmu_os_thread_mark;
 
 /* A number that no other thread has had, unlike a pthread_t. Never 0. */
 uint64_t upmu_os_mark_thread(void);

@@ -43,7 +43,10 @@ void upmu_os_rights(struct upmu_rights *rights)
 	                                        &rights->paranoid) != -ENOENT;
 	upmu_os_read_integer("/proc/sys/kernel/perf_event_max_sample_rate",
 	                     &rights->max_sample_rate);
+	/* On arm64 the same setting usually stands for a detector that uses no counter. */
+#if defined(__x86_64__)
 	upmu_os_read_integer("/proc/sys/kernel/nmi_watchdog", &watchdog);
+#endif
 	rights->nmi_watchdog = watchdog > 0;
 	upmu_os_each_line("/proc/thread-self/status", note_status_line, rights);
 	if (!in_first_user_namespace())

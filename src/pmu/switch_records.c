@@ -48,25 +48,18 @@ static int open_records(const struct upmu_batch_request *request, void **handle,
 	                                                           : LARGEST_RING_BYTES;
 	struct switch_records *records =
 		calloc(1, sizeof *records + count * sizeof *records->recorders);
-	union upmu_perf_attr whole = {{0}};
+	union upmu_perf_attr whole = upmu_perf_dummy(PERF_FORMAT_TOTAL_TIME_ENABLED);
 
 	*failed = 0;
 	if (!records)
 		return -ENOMEM;
 	records->inherit = target->inherit;
-	whole.attr = (struct perf_event_attr){
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
-		.disabled = 1,
-		.inherit = target->inherit,
-		.exclude_kernel = 1,
-		.exclude_hv = 1,
-		.enable_on_exec = request->at_exec,
-		.context_switch = 1,
-		.watermark = 1,
-		.wakeup_watermark = (uint32_t)bytes / 4,
-	};
+	whole.attr.inherit = target->inherit;
+	whole.attr.enable_on_exec = request->at_exec;
+	whole.attr.context_switch = 1;
+	whole.attr.watermark = 1;
+	whole.attr.wakeup_watermark = (uint32_t)bytes / 4;
+
 	while (records->count < count) {
 		struct recorder *recorder = &records->recorders[records->count];
 		struct upmu_place place = request->place;
@@ -112,10 +105,7 @@ static bool count_departures(struct upmu_ring *ring, uint64_t *switches)
 static int read_records(void *handle, struct upmu_reading *reading)
 {
 	struct switch_records *records = handle;
-	struct {
-		uint64_t value;
-		uint64_t enabled_ns;
-	} dummy;
+	struct upmu_dummy_reading dummy;
 	bool saw_all = true;
 	ssize_t got = upmu_os_perf_read(records->recorders[0].fd, &dummy, sizeof dummy);
 

@@ -43,7 +43,7 @@ static int find_newcomers(struct upmu_set *set)
 
 static bool can_be_inherited(const struct upmu_batch *batch)
 {
-	return batch->thread && batch->lane->driver->set_running;
+	return batch->thread && batch->set_running;
 }
 
 /* `were_running`: the batches have been counting since they were opened. */
@@ -91,8 +91,8 @@ static int open_closed_batches(struct upmu_set *set, bool run_them)
 static void stop_and_forget(struct upmu_set *set)
 {
 	UPMU_EACH(batch, set->batches)
-		if (can_be_inherited(*batch)) {
-			upmu_batch_stop(*batch);
+		if ((*batch)->handle && can_be_inherited(*batch)) {
+			(*batch)->set_running((*batch)->handle, false);
 			upmu_batch_read(*batch);
 		}
 	UPMU_EACH(event, set->events)

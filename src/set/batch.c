@@ -128,18 +128,11 @@ int upmu_batch_start(struct upmu_batch *batch)
 {
 	if (!batch->handle)
 		return 0;
-	if (batch->lane->driver->set_running)
-		return batch->lane->driver->set_running(batch->handle, true);
+	if (batch->set_running)
+		return batch->set_running(batch->handle, true);
 	batch->needs_baseline = true;
 	upmu_batch_read(batch);
 	return 0;
-}
-
-int upmu_batch_stop(struct upmu_batch *batch)
-{
-	if (!batch->handle || !batch->lane->driver->set_running)
-		return 0;
-	return batch->lane->driver->set_running(batch->handle, false);
 }
 
 void upmu_batch_mark(struct upmu_batch *batch, unsigned conditions)

@@ -50,20 +50,20 @@ static size_t work(struct upmu_set *set, bool check_cpus)
 	struct upmu_dispatcher *dispatcher = &set->dispatcher;
 
 	if (check_cpus || dispatcher->draining.count) {
-		pthread_mutex_lock(&set->lock);
+		upmu_lock(&set->lock);
 		if (check_cpus)
 			upmu_hotplug_check(set, 0, (int)set->cpus.count);
 		UPMU_EACH(batch, dispatcher->draining)
 			if (set->is_running)
 				upmu_batch_read(*batch);
-		pthread_mutex_unlock(&set->lock);
+		upmu_unlock(&set->lock);
 	}
 	/* Between the check and the repair, so that a dead CPU's last samples are delivered. */
 	size_t delivered = deliver(set);
 	if (check_cpus && !is_closing(dispatcher)) {
-		pthread_mutex_lock(&set->lock);
+		upmu_lock(&set->lock);
 		upmu_hotplug_repair(set, 0, (int)set->cpus.count);
-		pthread_mutex_unlock(&set->lock);
+		upmu_unlock(&set->lock);
 	}
 	return delivered;
 }

@@ -13,16 +13,8 @@
 int upmu_hotplug_arm(struct upmu_cpu *cpu, int number)
 {
 	struct upmu_place place = {.tid = -1, .cpu = number, .cgroup_fd = -1};
-	union upmu_perf_attr whole = {{0}};
+	union upmu_perf_attr whole = upmu_perf_dummy(PERF_FORMAT_GROUP);
 
-	whole.attr = (struct perf_event_attr){
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.read_format = PERF_FORMAT_GROUP,
-		.disabled = 1,
-		.exclude_kernel = 1,
-		.exclude_hv = 1,
-	};
 	cpu->canary[0] = upmu_os_perf_open(&whole, place, -1);
 	if (cpu->canary[0] < 0)
 		return cpu->canary[0];

@@ -133,6 +133,7 @@ static int add_batch(struct upmu_set *set, struct upmu_lane *lane, struct upmu_t
 		return UPMU_FAIL_MEMORY();
 	*batch = (struct upmu_batch){
 		.read = lane->driver->read,
+		.set_running = lane->driver->set_running,
 		.count = lane->members.count,
 		.never_waits = lane->anchor->kind == UPMU_PMU_SOFTWARE,
 		.lane = lane,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A set's life: open, start, stop, close. */
+/* Opening and closing a set. */
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -27,6 +27,8 @@ static int index_batches(struct upmu_set *set)
 			set->cpus.items[cpu].is_watched |= batch->follows_cpu;
 		}
 		set->watches_cpus |= batch->follows_cpu;
+		if (batch->set_running)
+			UPMU_PUSH(&set->arena, set->switched, batch);
 		if (batch->lane->samples)
 			UPMU_PUSH(&set->arena, dispatcher->sampling, batch);
 		if (batch->lane->driver->flags & UPMU_DRIVER_DRAINS)
@@ -92,7 +94,6 @@ int upmu_open(struct upmu_set **set, const char *events, const struct upmu_optio
 		return UPMU_FAIL_MEMORY();
 	*made = (struct upmu_set){
 		.owner = owner,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.flags = imported.flags,
 		.dispatcher = {.handler = imported.handler,
 	                       .context = imported.context,
@@ -133,67 +134,4 @@ void upmu_close(struct upmu_set *set)
 {
 	if (set && (!upmu_os_is_owner(&set->owner) || upmu_dispatcher_end(set)))
 		upmu_set_free(set);
-}
-
-static int stop_batches(struct upmu_set *set)
-{
-	int first_failure = 0;
-
-	UPMU_EACH(batch, set->batches) {
-		int result = upmu_batch_stop(*batch);
-
-		first_failure = first_failure ? first_failure : result;
-	}
-	/* Nothing is read while the set is stopped, so this is the reading that stands. */
-	UPMU_EACH(batch, set->batches)
-		upmu_batch_read(*batch);
-	set->is_running = false;
-	return first_failure;
-}
-
-static int start_batches(struct upmu_set *set)
-{
-	bool waits_for_exec = set->target.kind == UPMU_TARGET_COMMAND &&
-	                      !(set->flags & UPMU_OPEN_DELAYED) &&
-	                      upmu_command_is_held(set->target.command);
-
-	upmu_hotplug_follow(set, 0, (int)set->cpus.count);
-	UPMU_EACH(batch, set->batches) {
-		bool starts_itself =
-			waits_for_exec && (*batch)->thread && (*batch)->lane->driver->set_running;
-		int result = starts_itself ? 0 : upmu_batch_start(*batch);
-
-		if (result < 0) {
-			stop_batches(set);
-			return upmu_fail_system(-result, "start a counter");
-		}
-	}
-	set->is_running = set->was_started = true;
-	return 0;
-}
-
-int upmu_start(struct upmu_set *set)
-{
-	int result = upmu_set_lock(set);
-
-	if (result < 0)
-		return result;
-	if (!set->is_running)
-		result = start_batches(set);
-	upmu_set_unlock(set);
-	return result;
-}
-
-int upmu_stop(struct upmu_set *set)
-{
-	int result = upmu_set_lock(set);
-
-	if (result < 0)
-		return result;
-	if (set->is_running) {
-		upmu_hotplug_follow(set, 0, (int)set->cpus.count);
-		result = stop_batches(set);
-	}
-	upmu_set_unlock(set);
-	return result < 0 ? upmu_fail_system(-result, "stop a counter") : 0;
 }

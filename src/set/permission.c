@@ -18,15 +18,8 @@ const struct upmu_rights *upmu_set_rights(struct upmu_set *set)
 
 int upmu_try_place(struct upmu_place place)
 {
-	union upmu_perf_attr whole = {{0}};
+	union upmu_perf_attr whole = upmu_perf_dummy(0);
 
-	whole.attr = (struct perf_event_attr){
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.disabled = 1,
-		.exclude_kernel = 1,
-		.exclude_hv = 1,
-	};
 	int fd = upmu_os_perf_open(&whole, place, -1);
 	if (fd < 0)
 		return -fd;
@@ -51,7 +44,7 @@ static struct upmu_refusal blame_security_module(void)
 {
 	return (struct upmu_refusal){
 		"perf_event_paranoid allows it, so a security module such as SELinux or AppArmor, "
-	        "or "
+		"or "
 		"kernel lockdown, refused it",
 		"look for a denial in the audit log or dmesg, and allow perf_event in the policy",
 	};
@@ -75,15 +68,15 @@ static struct upmu_refusal explain_total_denial(struct upmu_set *set,
 	if (rights->seccomp)
 		return (struct upmu_refusal){
 			"a seccomp filter blocks perf_event_open, as a container's default profile "
-		        "does",
+			"does",
 			"start the container with --cap-add PERFMON, or allow perf_event_open in "
-		        "its profile "
+			"its profile "
 			"or the unit's SystemCallFilter",
 		};
 	if (code == ENOSYS)
 		return (struct upmu_refusal){
 			"this kernel, or the emulator or sandbox in its place, has no "
-		        "perf_event_open",
+			"perf_event_open",
 			"run on a Linux kernel built with CONFIG_PERF_EVENTS",
 		};
 	return blame_security_module();
@@ -140,7 +133,7 @@ struct upmu_refusal upmu_explain_denial(struct upmu_set *set, const struct upmu_
 	if (failure->code == EPERM && failure->counter.plan->kind == UPMU_PMU_SOFTWARE)
 		return (struct upmu_refusal){
 			"the kernel keeps this tracepoint, probe or kernel address for privileged "
-		        "users",
+			"users",
 			"run as root; under kernel lockdown even root is refused",
 		};
 	return blame_security_module();

@@ -11,6 +11,7 @@
 
 #include <pthread.h>
 
+#include "os/lock.h"
 #include "os/process.h"
 #include "os/rights.h"
 #include "pmu/driver.h"
@@ -88,6 +89,7 @@ struct upmu_slot {
 struct upmu_batch {
 	void *handle; /* NULL while its CPU is offline */
 	int (*read)(void *handle, struct upmu_reading *reading);
+	int (*set_running)(void *handle, bool running);
 	uint64_t last_enabled_ns;
 	uint64_t last_running_ns;
 	size_t count;
@@ -133,12 +135,13 @@ struct upmu_dispatcher {
 
 struct upmu_set {
 	struct upmu_owner owner;
-	pthread_mutex_t lock;
+	struct upmu_lock lock;
 	bool is_running;
 	bool was_started;
 	bool watches_cpus;
 	upmu_batches batches;
 	UPMU_VECTOR(struct upmu_event) events;
+	upmu_batches switched; /* those that their drivers start and stop */
 
 	struct upmu_arena arena;
 	struct upmu_plan *plan;
@@ -163,13 +166,13 @@ static inline int upmu_set_lock(struct upmu_set *set)
 		upmu_os_fail_inherited();
 		return -ECHILD;
 	}
-	pthread_mutex_lock(&set->lock);
+	upmu_lock(&set->lock);
 	return 0;
 }
 
 static inline void upmu_set_unlock(struct upmu_set *set)
 {
-	pthread_mutex_unlock(&set->lock);
+	upmu_unlock(&set->lock);
 }
 
 /* open.c */
@@ -207,7 +210,7 @@ int upmu_attach_settle(struct upmu_set *set);
 bool upmu_batch_open(struct upmu_set *set, struct upmu_batch *batch, struct upmu_failure *failure);
 void upmu_batch_close(struct upmu_batch *batch, bool after_fork);
 int upmu_batch_start(struct upmu_batch *batch);
-int upmu_batch_stop(struct upmu_batch *batch);
+
 void upmu_batch_mark(struct upmu_batch *batch, unsigned conditions);
 /* Opens and closes one counter alone, and gives a positive errno or 0. */
 int upmu_try_counter(struct upmu_set *set, const struct upmu_failure *at,

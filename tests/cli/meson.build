@@ -4,9 +4,11 @@ cli_workload = executable('workload', 'workloads/workload.c',
   dependencies: dependency('threads'),
   override_options: unsanitized,
 )
-cli_pretend_pmu = shared_module('pretend_pmu', 'workloads/pretend_pmu.c',
-  dependencies: cc.find_library('dl', required: false),
-  override_options: unsanitized,
+cli_pretend_pmu = executable('upmu_with_pretend_pmu', 'workloads/pretend_pmu.c',
+  objects: upmu_command.extract_all_objects(recursive: false),
+  include_directories: private_includes,
+  dependencies: upmu_static_dep,
+  link_args: '-Wl,--wrap=upmu_os_perf_open,--wrap=upmu_os_perf_read',
 )
 
 cli_python = find_program('python3')

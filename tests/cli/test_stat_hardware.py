@@ -12,11 +12,8 @@ class PretendedPmu(CountingTest):
         pmu = "sys/bus/event_source/devices/cpu"
         files = {f"{pmu}/type": 4, f"{pmu}/format/event": "config:0-7"}
         files[f"{pmu}/events/stalled-cycles-frontend"] = "event=1"
-        env = {
-            "LD_PRELOAD": os.environ["UPMU_PRETEND_PMU"],
-            "PRETEND_RUNNING_NS": str(running_ns),
-            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
-        }
+        self.upmu = os.environ["UPMU_PRETEND_PMU"]
+        env = {"PRETEND_RUNNING_NS": str(running_ns)}
         return self.stat("--root", self.make_root(files), *flags, "true", env=env)
 
     def test_ratios_in_every_format(self):

@@ -97,7 +97,26 @@ static void close_group(void *handle, bool after_fork)
 			upmu_ring_unmap(&member->ring);
 		upmu_os_perf_close(member->fd);
 	}
+	if (group->witness_fd >= 0)
+		upmu_os_perf_close(group->witness_fd);
 	free(group);
+}
+
+static int open_witness(struct upmu_perf_group *group, const struct upmu_batch_request *request)
+{
+	union upmu_perf_attr whole = upmu_perf_dummy(PERF_FORMAT_TOTAL_TIME_ENABLED);
+	bool is_pinned = false, needs_counter = false;
+
+	for (size_t i = 0; i < request->count; i++) {
+		is_pinned |= (request->counters[i].modifiers.bits & UPMU_MOD_PINNED) != 0;
+		needs_counter |= !group->members[i].is_software;
+	}
+	if (!is_pinned || !needs_counter || request->place.tid < 0)
+		return 0;
+	whole.attr.inherit = request->target->inherit;
+	whole.attr.enable_on_exec = request->at_exec;
+	group->witness_fd = upmu_os_perf_open(&whole, request->place, -1);
+	return group->witness_fd < 0 ? group->witness_fd : 0;
 }
 
 static int open_group(const struct upmu_batch_request *request, void **handle, size_t *failed)
@@ -110,22 +129,42 @@ static int open_group(const struct upmu_batch_request *request, void **handle, s
 		return -ENOMEM;
 	group->reads_lost = any_samples(request);
 	group->is_running = request->at_exec;
-	for (; *failed < request->count; ++*failed) {
-		int result = open_member(group, request);
-
+	group->witness_fd = -1;
+	int result = 0;
+	while (result == 0 && group->count < request->count) {
+		*failed = group->count;
+		result = open_member(group, request);
 		/* Before Linux 6.0, losses are told only by records in the ring. */
 		if (result == -EINVAL && group->reads_lost && group->count == 0) {
 			group->reads_lost = false;
 			result = open_member(group, request);
 		}
-		if (result < 0) {
-			close_group(group, false);
-			return result;
-		}
+	}
+	if (result == 0)
+		result = open_witness(group, request);
+	if (result < 0) {
+		close_group(group, false);
+		return result;
 	}
 	upmu_perf_prepare_shortcut(group, request);
 	*handle = group;
 	return 0;
+}
+
+static int switch_event(int fd, bool running)
+{
+	return upmu_os_perf_control(fd, running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
+	                            NULL);
+}
+
+/* The witness runs inside the group's time, so a healthy group is never behind it. */
+__attribute__((noinline)) static int switch_with_witness(const struct upmu_perf_group *group,
+                                                         bool running)
+{
+	int first = switch_event(running ? group->members[0].fd : group->witness_fd, running);
+	int second = switch_event(running ? group->witness_fd : group->members[0].fd, running);
+
+	return first < 0 ? first : second;
 }
 
 static int set_running(void *handle, bool running)
@@ -134,8 +173,8 @@ static int set_running(void *handle, bool running)
 
 	group->is_running = running;
 	group->clock.is_valid = false;
-	return upmu_os_perf_control(group->members[0].fd,
-	                            running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, NULL);
+	return UPMU_UNLIKELY(group->witness_fd >= 0) ? switch_with_witness(group, running)
+	                                             : switch_event(group->members[0].fd, running);
 }
 
 static void take_lost_counts(struct upmu_perf_group *group, struct upmu_reading *reading)
@@ -207,8 +246,35 @@ __attribute__((noinline)) static int finish_read(struct upmu_perf_group *group,
 	return status;
 }
 
+__attribute__((noinline)) static int read_with_witness(struct upmu_perf_group *group,
+                                                       struct upmu_reading *reading)
+{
+	/* A child's events end microseconds apart. */
+	enum {
+		SLACK_NS = 50000,
+		SLACK_PARTS = 100
+	};
+	struct upmu_dummy_reading witness = {0};
+
+	upmu_os_perf_read(group->witness_fd, &witness, sizeof witness);
+	int status = finish_read(group, reading,
+	                         upmu_os_perf_read(group->members[0].fd, reading, sizeof *reading));
+	if (status < 0 || status == UPMU_READ_EVICTED || witness.enabled_ns <= reading->enabled_ns)
+		return status;
+
+	uint64_t lag = witness.enabled_ns - reading->enabled_ns;
+	if (!reading->running_ns && lag > reading->enabled_ns)
+		return UPMU_READ_EVICTED;
+	if (status == 0 && lag <= group->lag_ns + SLACK_NS + witness.enabled_ns / SLACK_PARTS)
+		return 0;
+	group->lag_ns = lag;
+	return UPMU_READ_RECOVERED;
+}
+
 int upmu_perf_read_group(struct upmu_perf_group *group, struct upmu_reading *reading)
 {
+	if (UPMU_UNLIKELY(group->witness_fd >= 0))
+		return read_with_witness(group, reading);
 	ssize_t got = upmu_os_perf_read(group->members[0].fd, reading, sizeof *reading);
 
 	if (UPMU_LIKELY((size_t)got == (HEADER_WORDS + group->count) * sizeof(uint64_t) &&

@@ -25,6 +25,13 @@ struct upmu_perf_group {
 	bool is_running;
 	bool reads_lost; /* each value is followed by its count of lost samples */
 
+	/*
+	 * A pinned group's error state does not show in a child, or once its task has ended. So a
+	 * dummy keeps time beside it, and the group has been evicted if it falls behind.
+	 */
+	int witness_fd; /* or -1 */
+	uint64_t lag_ns;
+
 	/* Only the thread that is counted can take a shortcut. */
 	enum upmu_perf_shortcut shortcut;
 	uint64_t thread_mark;

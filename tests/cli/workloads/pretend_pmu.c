@@ -1,20 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Preloaded into upmu, this stands in for a core PMU, so that metrics and multiplexing are tested
- * on any machine. A hardware event opens as the kernel's dummy, and once it has run reads a fixed
- * count. $PRETEND_RUNNING_NS says for how much of 3000 ns it held a counter.
+ * Linked round upmu's OS layer, this stands in for a core PMU, so that metrics and multiplexing are
+ * tested on any machine. A hardware event opens as the kernel's dummy, and once it has run reads a
+ * fixed count. $PRETEND_RUNNING_NS says for how much of 3000 ns it held a counter.
  */
-#include <dlfcn.h>
-#include <linux/perf_event.h>
-#include <stdarg.h>
-#include <stdint.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+
+#include "os/perf.h"
 
 #define MAX_FDS 1024
-#define ARGUMENTS 6
 
 /* 0 for a descriptor that is not pretended. */
 static uint64_t count_of_fd[MAX_FDS];
@@ -53,35 +47,32 @@ static void pretend_reading(uint64_t count, uint64_t reading[static 3], long byt
 	reading[bytes > 24 ? 3 : 0] = reading[2] ? count : 0;
 }
 
-long syscall(long number, ...)
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
+__typeof__(upmu_os_perf_open) __real_upmu_os_perf_open, __wrap_upmu_os_perf_open;
+__typeof__(upmu_os_perf_read) __real_upmu_os_perf_read, __wrap_upmu_os_perf_read;
+
+int __wrap_upmu_os_perf_open(const union upmu_perf_attr *attr, struct upmu_place place,
+                             int leader_fd)
 {
-	long (*real)(long, ...) = (long (*)(long, ...))dlsym(RTLD_NEXT, "syscall");
-	union {
-		struct perf_event_attr attr;
-		char room[256];
-	} copy = {0};
-	long words[ARGUMENTS];
-	uint64_t count = 0;
-	va_list arguments;
+	union upmu_perf_attr copy = *attr;
+	uint64_t count = count_for(&attr->attr);
 
-	va_start(arguments, number);
-	for (int i = 0; i < ARGUMENTS; i++)
-		words[i] = va_arg(arguments, long);
-	va_end(arguments);
-
-	const struct perf_event_attr *attr = (const void *)words[0];
-	if (number == SYS_perf_event_open && (count = count_for(attr))) {
-		memcpy(&copy, attr, attr->size < sizeof copy ? attr->size : sizeof copy);
+	if (count) {
 		copy.attr.type = PERF_TYPE_SOFTWARE;
 		copy.attr.config = PERF_COUNT_SW_DUMMY;
-		words[0] = (long)&copy;
 	}
-
-	long result = real(number, words[0], words[1], words[2], words[3], words[4], words[5]);
-	unsigned fd = (unsigned)words[0];
-	if (number == SYS_perf_event_open && result >= 0 && result < MAX_FDS)
-		count_of_fd[result] = count;
-	if (number == SYS_read && result >= 24 && fd < MAX_FDS && count_of_fd[fd])
-		pretend_reading(count_of_fd[fd], (uint64_t *)words[1], result);
-	return result;
+	int fd = __real_upmu_os_perf_open(&copy, place, leader_fd);
+	if (fd >= 0 && fd < MAX_FDS)
+		count_of_fd[fd] = count;
+	return fd;
 }
+
+ssize_t __wrap_upmu_os_perf_read(int fd, void *buffer, size_t bytes)
+{
+	ssize_t got = __real_upmu_os_perf_read(fd, buffer, bytes);
+
+	if (got >= 24 && fd < MAX_FDS && count_of_fd[fd])
+		pretend_reading(count_of_fd[fd], buffer, got);
+	return got;
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

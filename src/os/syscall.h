@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* System calls made in place: no errno, no cancellation point, and no function to return from. */
+#pragma once
+
+#include <sys/syscall.h>
+
+/* Gives the result, or a negative errno. */
+static inline long upmu_os_syscall(long number, long first, long second, long third)
+{
+#if defined(__x86_64__)
+	long result;
+
+	__asm__ volatile("syscall"
+	                 : "=a"(result)
+	                 : "a"(number), "D"(first), "S"(second), "d"(third)
+	                 : "rcx", "r11", "memory");
+	return result;
+#else
+	register long x8 __asm__("x8") = number;
+	register long x0 __asm__("x0") = first;
+	register long x1 __asm__("x1") = second;
+	register long x2 __asm__("x2") = third;
+
+	__asm__ volatile("svc #0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2) : "memory");
+	return x0;
+#endif
+}

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Starting and stopping a set. Whatever runs between the kernel's start and its stop is counted as
+ * the caller's, so all other work is done outside them.
+ */
+#include "os/command.h"
+#include "set/set.h"
+
+/* Gives the first failure, and goes on after it. */
+static inline int switch_batches(const struct upmu_set *set, bool running)
+{
+	struct upmu_batch *const *batch = set->switched.items;
+	int first_failure = 0;
+
+	for (size_t left = set->switched.count; left; left--, batch++) {
+		int result =
+			(*batch)->handle ? (*batch)->set_running((*batch)->handle, running) : 0;
+
+		if (UPMU_UNLIKELY(result < 0) && !first_failure)
+			first_failure = result;
+	}
+	return first_failure;
+}
+
+/* Nothing is read while the set is stopped, so this is the reading that stands. */
+__attribute__((noinline)) static int finish_stopping(struct upmu_set *set, int result,
+                                                     const char *doing)
+{
+	UPMU_EACH(batch, set->batches)
+		upmu_batch_read(*batch);
+	/* A CPU that has left is reopened at the next start, but its gap belongs to this run. */
+	upmu_hotplug_check(set, 0, (int)set->cpus.count);
+	UPMU_EACH(cpu, set->cpus)
+		UPMU_EACH(batch, cpu->batches)
+			if (cpu->has_died && (*batch)->follows_cpu && (*batch)->handle)
+				upmu_batch_mark(*batch, UPMU_WAS_OFFLINE);
+	set->is_running = false;
+	upmu_unlock(&set->lock);
+	return result < 0 ? upmu_fail_system(-result, doing) : 0;
+}
+
+/* Starts all but the switched batches, and says whether those are still to be started. */
+__attribute__((noinline)) static bool prepare_to_start(struct upmu_set *set, int *result)
+{
+	bool waits_for_exec = set->target.kind == UPMU_TARGET_COMMAND &&
+	                      !(set->flags & UPMU_OPEN_DELAYED) &&
+	                      upmu_command_is_held(set->target.command);
+
+	upmu_hotplug_follow(set, 0, (int)set->cpus.count);
+	set->is_running = set->was_started = true;
+	UPMU_EACH(batch, set->batches)
+		if (*result == 0 &&
+		    (!(*batch)->set_running || (waits_for_exec && !(*batch)->thread)))
+			*result = upmu_batch_start(*batch);
+	return !waits_for_exec && *result == 0;
+}
+
+int upmu_start(struct upmu_set *set)
+{
+	int result = upmu_set_lock(set);
+
+	if (result < 0)
+		return result;
+	int prepared = 0;
+	if (!set->is_running)
+		result = prepare_to_start(set, &prepared) ? switch_batches(set, true) : prepared;
+	if (UPMU_UNLIKELY(result < 0)) {
+		switch_batches(set, false);
+		return finish_stopping(set, result, "start a counter");
+	}
+	upmu_set_unlock(set);
+	return 0;
+}
+
+int upmu_stop(struct upmu_set *set)
+{
+	int result = upmu_set_lock(set);
+
+	if (UPMU_UNLIKELY(result < 0))
+		return result;
+	if (UPMU_LIKELY(set->is_running))
+		return finish_stopping(set, switch_batches(set, false), "stop a counter");
+	upmu_set_unlock(set);
+	return 0;
+}
