@@ -65,6 +65,9 @@ library_sources = files(
 has_libpfm = cc.has_header('perfmon/pfmlib_perf_event.h', required: get_option('vendor_names'))
 library_sources += files(has_libpfm ? 'event/pfm.c' : 'event/pfm_absent.c')
 
+subdir('region')
+subdir('metric')
+
 library_dependencies = [dependency('threads'), cc.find_library('dl', required: false)]
 
 libupmu = both_libraries('upmu',

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Iterator
 
 # The folders of src/, lowest first. Each may use itself and those before it.
-LIBRARY = ["base", "os", "machine", "event", "pmu", "set", "region", "tasks", "trace"]
+LIBRARY = ["base", "os", "machine", "event", "pmu", "set", "region", "metric", "tasks", "trace"]
 # The command measures through the public headers, so of the library it may use only base.
 COMMAND = ["base", "sched", "cli"]
 # These see what a user's program sees.

@@ -1,0 +1,6 @@
+library_sources += files(
+  'evaluate.c',
+  'metric.c',
+  'names.c',
+  'parse.c',
+)

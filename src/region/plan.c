@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: MIT */
+/* The events that regions count, known before any thread has opened them. */
+#include <string.h>
+
+#include "region/watch.h"
+
+#define USABLE_FLAGS (UPMU_OPEN_ALL_USER | UPMU_OPEN_ALL_KERNEL)
+
+static int open_plan(struct upmu_plan **plan, const char *events, struct upmu_machine *machine,
+                     unsigned flags)
+{
+	struct upmu_options options = {.size = sizeof options, .machine = machine, .flags = flags};
+
+	*plan = NULL;
+	return *events ? upmu_plan_open(plan, events, &options) : 0;
+}
+
+int upmu_store_plan_make(struct upmu_store_plan *plan, const char *events,
+                         const struct upmu_options *options)
+{
+	struct upmu_plan *resolved;
+
+	if (options->flags & ~USABLE_FLAGS)
+		return UPMU_FAIL(EINVAL, ("cannot watch regions"),
+		                 ("a flag does not apply to them"),
+		                 ("give only UPMU_OPEN_ALL_USER or UPMU_OPEN_ALL_KERNEL"));
+	int result = open_plan(&resolved, events, options->machine, options->flags);
+	if (result < 0)
+		return result;
+	size_t count = resolved ? upmu_plan_event_count(resolved) : 0;
+	upmu_plan_close(resolved);
+	if (count > UPMU_MAX_REGION_EVENTS || strlen(events) >= UPMU_STORE_LIST_BYTES)
+		return UPMU_FAIL(
+			E2BIG, ("cannot watch regions"),
+			("the list has %zu events in %zu bytes, and the limits are %d and %d",
+		         count, strlen(events), UPMU_MAX_REGION_EVENTS, UPMU_STORE_LIST_BYTES - 1),
+			("count fewer: every marker reads them all"));
+	*plan = (struct upmu_store_plan){events, count, options->flags};
+	return 0;
+}
+
+int upmu_store_event_names(const struct upmu_store *store, struct upmu_machine *machine,
+                           struct upmu_plan **plan, const char **names)
+{
+	int result = open_plan(plan, store->events, machine, store->open_flags);
+
+	if (result == 0 && (*plan ? upmu_plan_event_count(*plan) : 0) != store->event_count)
+		return UPMU_FAIL(ESTALE, ("cannot read the regions"),
+		                 ("a wildcard matches other events than when counting began"),
+		                 ("name the events in full"));
+	for (size_t i = 0; result == 0 && i < store->event_count; i++) {
+		struct upmu_alternative best = UPMU_INIT(upmu_alternative);
+
+		result = upmu_plan_alternative(*plan, i, 0, &best);
+		names[i] = best.event;
+	}
+	return result;
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+/* The inside of a reader of regions. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/arena.h"
+#include "region/watch.h"
+
+/* A private, checked copy of one of the store's threads. */
+struct upmu_seen_thread {
+	pid_t pid;
+	pid_t tid;
+	uint32_t name;
+	uint32_t pair_ns;
+	uint32_t inside_ns;
+	struct upmu_stored_event events[];
+};
+
+/* The same for a row. */
+struct upmu_seen_row {
+	size_t index;
+	const struct upmu_seen_thread *thread;
+	uint32_t name_text;
+	const char *name;
+	bool has_passes; /* ever, and not just since the last reset */
+	uint32_t culprits[UPMU_ROW_FAULTS];
+	uint64_t faults[UPMU_ROW_FAULTS];
+	const uint64_t *sums; /* since the last reset */
+};
+
+struct upmu_result_row {
+	struct upmu_region region;
+	size_t order; /* the least index among its region's rows */
+	struct upmu_value *values;
+};
+
+struct upmu_snapshot {
+	struct upmu_arena arena;
+	UPMU_VECTOR(struct upmu_seen_row) seen;
+	const char *texts;
+	size_t text_bytes;
+	uint64_t damaged;
+	uint64_t passes_without_room;
+	uint64_t bad_names;
+	uint32_t bad_name;
+	uint32_t refused_version;
+
+	UPMU_VECTOR(struct upmu_result_row) rows;
+	UPMU_VECTOR(struct upmu_region_problem) problems;
+	double pair_ns;
+	double inside_ns;
+};
+
+struct upmu_regions {
+	struct upmu_owner owner;
+	pthread_mutex_t lock;
+	struct upmu_store *store;
+	int fd;     /* of a store made for commands, which is ours to free; or -1 */
+	pid_t only; /* the one process whose rows are wanted, or 0 */
+	struct upmu_plan *plan;
+	const char *event_names[UPMU_MAX_REGION_EVENTS];
+	uint64_t *baselines; /* each row's sums at the last reset */
+	size_t baseline_rows;
+	struct upmu_snapshot snapshot;
+};
+
+/* snapshot.c: fills the first half of the snapshot. Running out of memory shows in its arena. */
+void upmu_snapshot_copy(struct upmu_regions *regions);
+/* Makes the next snapshot count from this one. */
+int upmu_snapshot_reset(struct upmu_regions *regions);
+const char *upmu_snapshot_text(const struct upmu_snapshot *snapshot, uint32_t offset);
+
+/* totals.c: sorts what was seen, and fills the second half. */
+void upmu_snapshot_add_up(struct upmu_regions *regions, bool by_thread);
+
+/* problems.c: those of one region's rows, and those of the whole store. */
+void upmu_problems_of_region(struct upmu_snapshot *snapshot, const struct upmu_seen_row *rows,
+                             size_t count);
+void upmu_problems_of_store(struct upmu_snapshot *snapshot);

@@ -1,0 +1,264 @@
+/* SPDX-License-Identifier: MIT */
+/* From each thread's sums to a region's values, with their quality and their notes. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "region/regions.h"
+
+#define NEVER_RAN                                                                                  \
+	"it never held a counter within this region; fix: count fewer events, or in smaller "      \
+	"groups"
+#define LEVEL "a level cannot be added up over a region; fix: count it for the whole run"
+#define SHARED_SCOPE                                                                               \
+	"it covers more than the thread, so where threads were in the region together it counts "  \
+	"more than once"
+#define INCOMPLETE "may be too low: some passes were lost, as the report's problems say"
+
+static const struct {
+	const char *event;
+	size_t sum;
+	const char *unit;
+	const char *source;
+	enum upmu_quality quality;
+} own_values[UPMU_REGION_FIRST_EVENT] = {
+	[UPMU_REGION_CALLS] = {"region:calls", UPMU_SUM_CALLS, "", "the markers", UPMU_MEASURED},
+	[UPMU_REGION_TIME] = {"region:time", UPMU_SUM_TIME, "ns", "CLOCK_MONOTONIC", UPMU_MEASURED},
+	[UPMU_REGION_SELF_TIME] = {"region:self-time", UPMU_SUM_SELF_TIME, "ns", "CLOCK_MONOTONIC",
+                                   UPMU_MEASURED},
+	[UPMU_REGION_OVERHEAD] = {"region:overhead", UPMU_SUM_OVERHEAD, "ns",
+                                  "the passes, times an empty pass's measured cost", UPMU_ESTIMATE},
+};
+
+static void lower(struct upmu_arena *arena, struct upmu_value *value, enum upmu_quality quality,
+                  const char *note)
+{
+	if (value->quality == UPMU_UNAVAILABLE)
+		return;
+	value->note = upmu_arena_join(arena, value->note, "; ", note);
+	if (quality > value->quality)
+		value->quality = quality;
+}
+
+static struct upmu_value own_value(const struct upmu_seen_row *row, size_t index)
+{
+	uint64_t sum = row->sums[own_values[index].sum];
+
+	return (struct upmu_value){
+		.value = (double)sum,
+		.count = sum,
+		.raw = sum,
+		.enabled_ns = row->sums[UPMU_SUM_TIME],
+		.running_ns = row->sums[UPMU_SUM_TIME],
+		.quality = own_values[index].quality,
+		.event = own_values[index].event,
+		.unit = own_values[index].unit,
+		.source = own_values[index].source,
+		.note = "",
+	};
+}
+
+/* By the region's own times, since the thread as a whole may have had another share. */
+static void scale_up(struct upmu_arena *arena, struct upmu_value *value)
+{
+	if (value->running_ns >= value->enabled_ns) {
+		value->quality = value->quality == UPMU_SCALED ? UPMU_MEASURED : value->quality;
+	} else if (!value->running_ns) {
+		lower(arena, value, UPMU_UNAVAILABLE, NEVER_RAN);
+		value->flags |= UPMU_VALUE_NOT_COUNTED;
+	} else {
+		unsigned __int128 scaled = ((unsigned __int128)value->raw * value->enabled_ns +
+		                            value->running_ns / 2) /
+		                           value->running_ns;
+
+		value->count = scaled > UINT64_MAX ? UINT64_MAX : (uint64_t)scaled;
+	}
+}
+
+static struct upmu_value event_value(struct upmu_regions *regions, const struct upmu_seen_row *row,
+                                     size_t index)
+{
+	struct upmu_snapshot *snapshot = &regions->snapshot;
+	const struct upmu_stored_event *event = &row->thread->events[index];
+	const uint64_t *sums = row->sums + UPMU_SUM_EVENTS + index * UPMU_EVENT_WORDS;
+	struct upmu_value value = {
+		.count = sums[UPMU_EVENT_RAW],
+		.raw = sums[UPMU_EVENT_RAW],
+		.enabled_ns = sums[UPMU_EVENT_ENABLED],
+		.running_ns = sums[UPMU_EVENT_RUNNING],
+		.quality = (enum upmu_quality)event->quality,
+		.scope = (enum upmu_scope)event->scope,
+		.flags = event->flags,
+		.event = regions->event_names[index],
+		.unit = upmu_snapshot_text(snapshot, event->unit),
+		.source = upmu_snapshot_text(snapshot, event->source),
+		.note = upmu_snapshot_text(snapshot, event->note),
+	};
+	double scale;
+
+	memcpy(&scale, &event->scale, sizeof scale);
+	if (value.flags & UPMU_VALUE_LEVEL)
+		lower(&snapshot->arena, &value, UPMU_UNAVAILABLE, LEVEL);
+	if (value.quality != UPMU_MEASURED && value.quality != UPMU_UNAVAILABLE)
+		scale_up(&snapshot->arena, &value);
+	if (value.quality == UPMU_UNAVAILABLE)
+		value.count = value.raw = 0;
+	value.value = value.quality == UPMU_UNAVAILABLE ? NAN : (double)value.count * scale;
+	return value;
+}
+
+static void add_values(struct upmu_regions *regions, struct upmu_result_row *result,
+                       const struct upmu_seen_row *row, bool is_first)
+{
+	for (size_t i = 0; i < UPMU_REGION_FIRST_EVENT + regions->store->event_count; i++) {
+		struct upmu_value *sum = &result->values[i];
+		struct upmu_value value =
+			i < UPMU_REGION_FIRST_EVENT
+				? own_value(row, i)
+				: event_value(regions, row, i - UPMU_REGION_FIRST_EVENT);
+
+		value.size = sizeof value;
+		value.index = (unsigned)i;
+		value.cpu = -1;
+		value.tid = result->region.tid;
+		if (is_first) {
+			*sum = value;
+			continue;
+		}
+		/* A thread that could not count it does not know where it comes from. */
+		if (sum->quality == UPMU_UNAVAILABLE && value.quality != UPMU_UNAVAILABLE) {
+			sum->unit = value.unit;
+			sum->source = value.source;
+			sum->scope = value.scope;
+		}
+		upmu_value_add(sum, &value);
+	}
+}
+
+static void qualify(struct upmu_regions *regions, struct upmu_result_row *result, bool by_thread)
+{
+	struct upmu_snapshot *snapshot = &regions->snapshot;
+
+	for (size_t i = 0; i < UPMU_REGION_FIRST_EVENT + regions->store->event_count; i++) {
+		struct upmu_value *value = &result->values[i];
+
+		if (result->region.thread_count > 1 && value->scope != UPMU_SCOPE_TASK)
+			lower(&snapshot->arena, value, UPMU_ESTIMATE, SHARED_SCOPE);
+		if (!by_thread && (snapshot->passes_without_room || snapshot->damaged))
+			lower(&snapshot->arena, value, UPMU_ESTIMATE, INCOMPLETE);
+	}
+}
+
+static int compare_numbers(int64_t first, int64_t second)
+{
+	return (first > second) - (first < second);
+}
+
+static int compare_threads(const struct upmu_seen_row *first, const struct upmu_seen_row *second)
+{
+	int order = compare_numbers(first->thread->pid, second->thread->pid);
+
+	return order ? order : compare_numbers(first->thread->tid, second->thread->tid);
+}
+
+static int by_name_and_thread(const void *first, const void *second)
+{
+	const struct upmu_seen_row *a = first, *b = second;
+	int order = strcmp(a->name, b->name);
+
+	order = order ? order : compare_threads(a, b);
+	return order ? order : compare_numbers((int64_t)a->index, (int64_t)b->index);
+}
+
+static int by_first_use(const void *first, const void *second)
+{
+	const struct upmu_result_row *a = first, *b = second;
+	int order = compare_numbers((int64_t)a->order, (int64_t)b->order);
+
+	order = order ? order : compare_numbers(a->region.pid, b->region.pid);
+	return order ? order : compare_numbers(a->region.tid, b->region.tid);
+}
+
+/* Makes one result of these rows. A thread has several for a region if it called exec. */
+static void add_result(struct upmu_regions *regions, const struct upmu_seen_row *rows, size_t count,
+                       size_t order, bool by_thread)
+{
+	struct upmu_snapshot *snapshot = &regions->snapshot;
+	const struct upmu_seen_row *last = NULL;
+	struct upmu_result_row result = {
+		.region = {.name = rows->name, .pid = -1, .tid = -1, .thread_name = ""},
+		.order = order,
+		.values = upmu_arena_alloc(&snapshot->arena,
+	                                   (UPMU_REGION_FIRST_EVENT + regions->store->event_count) *
+	                                           sizeof(struct upmu_value)),
+	};
+
+	if (by_thread) {
+		result.region.pid = rows->thread->pid;
+		result.region.tid = rows->thread->tid;
+		result.region.thread_name = upmu_snapshot_text(snapshot, rows->thread->name);
+	}
+	for (const struct upmu_seen_row *row = rows; result.values && row < rows + count; row++) {
+		if (!row->has_passes)
+			continue;
+		result.region.thread_count += !last || compare_threads(last, row) != 0;
+		add_values(regions, &result, row, !last);
+		last = row;
+	}
+	if (!last)
+		return;
+	qualify(regions, &result, by_thread);
+	UPMU_PUSH(&snapshot->arena, snapshot->rows, result);
+}
+
+static void add_region(struct upmu_regions *regions, const struct upmu_seen_row *rows, size_t count,
+                       bool by_thread)
+{
+	size_t order = SIZE_MAX;
+
+	for (size_t i = 0; i < count; i++)
+		order = rows[i].index < order ? rows[i].index : order;
+	for (size_t first = 0, end = 1; first < count; first = end++) {
+		while (end < count &&
+		       (!by_thread || compare_threads(rows + first, rows + end) == 0))
+			end++;
+		add_result(regions, rows + first, end - first, order, by_thread);
+	}
+	upmu_problems_of_region(&regions->snapshot, rows, count);
+}
+
+/* Each process's measurement counts by the passes that it stands for. */
+static void average_overhead(struct upmu_snapshot *snapshot)
+{
+	double weights = 0, pair_ns = 0, inside_ns = 0;
+
+	UPMU_EACH(row, snapshot->seen) {
+		double weight = (double)row->sums[UPMU_SUM_CALLS] + 1;
+
+		weights += weight;
+		pair_ns += weight * row->thread->pair_ns;
+		inside_ns += weight * row->thread->inside_ns;
+	}
+	snapshot->pair_ns = weights ? pair_ns / weights : NAN;
+	snapshot->inside_ns = weights ? inside_ns / weights : NAN;
+}
+
+void upmu_snapshot_add_up(struct upmu_regions *regions, bool by_thread)
+{
+	struct upmu_snapshot *snapshot = &regions->snapshot;
+	struct upmu_seen_row *rows = snapshot->seen.items;
+	size_t count = snapshot->seen.count;
+
+	if (count)
+		qsort(rows, count, sizeof *rows, by_name_and_thread);
+	for (size_t first = 0, end = 1; first < count; first = end++) {
+		while (end < count && strcmp(rows[first].name, rows[end].name) == 0)
+			end++;
+		add_region(regions, rows + first, end - first, by_thread);
+	}
+	if (snapshot->rows.count)
+		qsort(snapshot->rows.items, snapshot->rows.count, sizeof *snapshot->rows.items,
+		      by_first_use);
+	upmu_problems_of_store(snapshot);
+	average_overhead(snapshot);
+}

@@ -1,0 +1,273 @@
+/* SPDX-License-Identifier: MIT */
+#include "region/watch.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "os/files.h"
+
+/* What UPMU_EVENTS and UPMU_REPORT asked for. */
+struct request {
+	char *events;
+	char *path;    /* or NULL */
+	char *failure; /* why the events are not counted, or NULL; atomic */
+};
+
+/* These are atomic. `current` is NULL until it is decided, and then a watch or `&nobody`. */
+static struct upmu_watch nobody;
+static struct upmu_watch *current;
+static struct request *request;
+
+static void free_watch(struct upmu_watch *watch)
+{
+	if (watch && (!watch->parent || watch->parent->store != watch->store))
+		upmu_store_free(watch->store);
+	if (watch)
+		upmu_machine_close(watch->machine);
+	free(watch);
+}
+
+/* Takes over the store, unless it is the parent's. */
+static int make_watch(struct upmu_watch **watch, struct upmu_watch fields)
+{
+	struct upmu_watch *made = malloc(sizeof *made);
+
+	if (!made) {
+		if (!fields.parent || fields.parent->store != fields.store)
+			upmu_store_free(fields.store);
+		return UPMU_FAIL_MEMORY();
+	}
+	*made = fields;
+	int result = upmu_os_take_ownership(&made->owner);
+	if (result < 0)
+		free_watch(made);
+	else
+		*watch = made;
+	return result;
+}
+
+/* Puts `made` in the place of `expected`, and returns whichever watch stands afterwards. */
+static struct upmu_watch *install(struct upmu_watch *expected, struct upmu_watch *made)
+{
+	/* Without a machine to share, each thread's set reads its own and reports any failure. */
+	if (made != &nobody && made->store->event_count)
+		upmu_machine_open(&made->machine, NULL);
+	if (__atomic_compare_exchange_n(&current, &expected, made, false, __ATOMIC_ACQ_REL,
+	                                __ATOMIC_ACQUIRE))
+		return made;
+	if (made != &nobody)
+		free_watch(made);
+	return expected;
+}
+
+static int make_private_watch(struct upmu_watch **watch, const struct upmu_store_plan *plan,
+                              struct upmu_watch fields)
+{
+	int result = upmu_store_make_private(&fields.store, plan);
+
+	return result < 0 ? result : make_watch(watch, fields);
+}
+
+static bool is_file(const struct stat *status, uint64_t inode)
+{
+	return S_ISREG(status->st_mode) && status->st_ino == inode;
+}
+
+static struct upmu_store *join_watcher(const char *address)
+{
+	enum {
+		PID,
+		FD,
+		INODE,
+		COOKIE,
+		PARTS
+	};
+	uint64_t parts[PARTS];
+	struct upmu_store *store = NULL;
+	struct stat status;
+	char path[64];
+
+	for (int i = 0; i < PARTS; i++)
+		if ((i && *address++ != ':') || upmu_scan_number(&address, 10, &parts[i]) < 0 ||
+		    (i <= FD && parts[i] > INT_MAX))
+			return NULL;
+	if (fstat((int)parts[FD], &status) == 0 && is_file(&status, parts[INODE]))
+		store = upmu_store_join((int)parts[FD], parts[COOKIE]);
+	if (store)
+		return store;
+
+	/* Look before opening: if the watcher has gone, its numbers may now lead to a device. */
+	snprintf(path, sizeof path, "/proc/%d/fd/%d", (int)parts[PID], (int)parts[FD]);
+	if (stat(path, &status) < 0 || !is_file(&status, parts[INODE]))
+		return NULL;
+	int fd = UPMU_NEW_FD(open(path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+	if (fd < 0)
+		return NULL;
+	store = upmu_store_join(fd, parts[COOKIE]);
+	close(fd);
+	return store;
+}
+
+/* The program may change its folder before it exits. */
+static char *absolute_path(const char *path)
+{
+	char *folder = *path == '/' ? NULL : getcwd(NULL, 0);
+	char *whole;
+
+	if (asprintf(&whole, "%s%s%s", folder ? folder : "", folder ? "/" : "", path) < 0)
+		whole = NULL;
+	free(folder);
+	return whole;
+}
+
+static void keep_request(const char *events, const char *path)
+{
+	struct request *made = calloc(1, sizeof *made), *none = NULL;
+
+	if (!made)
+		return;
+	made->events = strdup(events);
+	made->path = path && *path ? absolute_path(path) : NULL;
+	if (made->events && __atomic_compare_exchange_n(&request, &none, made, false,
+	                                                __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+		return;
+	free(made->events);
+	free(made->path);
+	free(made);
+}
+
+/*
+ * Also runs before main, which may clear the environment, close descriptors or drop privilege.
+ * With neither variable set, it is two calls of getenv.
+ */
+__attribute__((constructor)) static void read_environment(void)
+{
+	const char *address = secure_getenv(UPMU_REGIONS_VARIABLE);
+	const char *events = secure_getenv("UPMU_EVENTS");
+	struct upmu_watch *made;
+	int saved_errno = errno;
+
+	if (__atomic_load_n(&current, __ATOMIC_ACQUIRE))
+		return;
+	struct upmu_store *store = address ? join_watcher(address) : NULL;
+	if (store && make_watch(&made, (struct upmu_watch){.store = store}) == 0)
+		install(NULL, made);
+	else if (events && !__atomic_load_n(&request, __ATOMIC_ACQUIRE))
+		keep_request(events, secure_getenv("UPMU_REPORT"));
+	errno = saved_errno;
+}
+
+static void keep_failure(struct request *asked)
+{
+	char *text = strdup(upmu_last_error()->text), *none = NULL;
+
+	if (!__atomic_compare_exchange_n(&asked->failure, &none, text, false, __ATOMIC_ACQ_REL,
+	                                 __ATOMIC_ACQUIRE))
+		free(text);
+}
+
+/* A bad list costs the events, and leaves calls and time. */
+static struct upmu_watch *obey_request(struct request *asked)
+{
+	struct upmu_options options = UPMU_INIT(upmu_options);
+	struct upmu_store_plan plan = {.events = ""};
+	struct upmu_watch *made = &nobody;
+
+	if (upmu_store_plan_make(&plan, asked->events, &options) < 0)
+		keep_failure(asked);
+	if (make_private_watch(&made, &plan, (struct upmu_watch){.reports = true}) < 0)
+		keep_failure(asked);
+	return install(NULL, made);
+}
+
+static struct upmu_watch *follow_fork(struct upmu_watch *parent)
+{
+	struct upmu_store *store = parent->store;
+	struct upmu_store_plan plan = {store->events, store->event_count, store->open_flags};
+	struct upmu_watch fields = {.store = store, .reports = parent->reports, .parent = parent};
+	struct upmu_watch *made = &nobody;
+	int result = store->is_shared ? make_watch(&made, fields)
+	                              : make_private_watch(&made, &plan, fields);
+
+	if (result < 0 && store->is_shared)
+		__atomic_add_fetch(&store->header->passes_without_room, 1, __ATOMIC_RELAXED);
+	else if (result < 0 && parent->reports)
+		keep_failure(__atomic_load_n(&request, __ATOMIC_ACQUIRE));
+	return install(parent, made);
+}
+
+static struct upmu_watch *decide(bool for_good)
+{
+	struct upmu_watch *watch = __atomic_load_n(&current, __ATOMIC_ACQUIRE);
+
+	if (!watch) {
+		read_environment();
+		watch = __atomic_load_n(&current, __ATOMIC_ACQUIRE);
+	}
+	if (!watch) {
+		struct request *asked = __atomic_load_n(&request, __ATOMIC_ACQUIRE);
+
+		watch = asked ? obey_request(asked) : for_good ? install(NULL, &nobody) : &nobody;
+	}
+	if (watch != &nobody && !upmu_os_is_owner(&watch->owner))
+		watch = follow_fork(watch);
+	return watch == &nobody ? NULL : watch;
+}
+
+struct upmu_watch *upmu_watch_get(void)
+{
+	return decide(true);
+}
+
+bool upmu_watch_is_nobody(void)
+{
+	return UPMU_LOAD(current) == &nobody;
+}
+
+struct upmu_watch *upmu_watch_find(void)
+{
+	return decide(false);
+}
+
+int upmu_watch_begin(struct upmu_watch **watch, const struct upmu_store_plan *plan)
+{
+	struct upmu_watch *standing = upmu_watch_find();
+
+	if (!standing) {
+		int result = make_private_watch(watch, plan, (struct upmu_watch){0});
+		if (result < 0)
+			return result;
+		uintptr_t made = (uintptr_t)*watch;
+		*watch = standing = install(NULL, *watch);
+		if ((uintptr_t)standing == made)
+			return 0;
+	}
+	if (standing == &nobody)
+		return UPMU_FAIL(
+			EBUSY, ("cannot watch this process's regions"),
+			("a marker has already run unwatched, and has turned itself off"),
+			("call upmu_regions_open before the first marker, or set UPMU_EVENTS"));
+	return UPMU_FAIL(EBUSY, ("cannot choose the events of this process's regions"),
+	                 ("they have been chosen by upmu stat --regions, UPMU_EVENTS or an earlier "
+	                  "call"),
+	                 ("give NULL for the events, to read what is being counted"));
+}
+
+/* The lowest priority runs last, so markers in the program's own destructors still count. */
+__attribute__((destructor(101))) static void report_at_exit(void)
+{
+	const struct upmu_watch *watch = __atomic_load_n(&current, __ATOMIC_ACQUIRE);
+	struct request *asked = __atomic_load_n(&request, __ATOMIC_ACQUIRE);
+
+	if (!watch || !asked)
+		return;
+	const char *failure = __atomic_load_n(&asked->failure, __ATOMIC_ACQUIRE);
+	/* A child that ran no marker has nothing of its own to say. */
+	if (watch == &nobody ? failure != NULL : watch->reports && upmu_os_is_owner(&watch->owner))
+		upmu_report_write(asked->path, failure, watch != &nobody);
+}
