@@ -199,7 +199,11 @@ struct upmu_options {
 	unsigned flags; /* UPMU_OPEN_* */
 	struct upmu_machine *machine;
 
-	/* With another target, a command is only what user_time and system_time measure. */
+	/*
+	 * Beside a target of CPUs or the machine, `command` or `pids` says whose app: events,
+	 * user_time and system_time are meant. A command that has app: events needs upmu_dispatch
+	 * while it runs.
+	 */
 	struct upmu_command *command;
 	const pid_t *pids;
 	size_t pid_count;
@@ -267,10 +271,13 @@ UPMU_API const char *upmu_scope_name(enum upmu_scope scope);
 #define UPMU_VALUE_NOT_COUNTED 0x1U
 /* The kernel's share is missing because this user may not count it. */
 #define UPMU_VALUE_USER_ONLY 0x2U
-/* Part of the time is missing: a CPU was offline, or a pinned event lost its counter. */
+/* Part of the time is missing: a CPU was offline, or the event was evicted or throttled. */
 #define UPMU_VALUE_GAP 0x4U
 /* A level, such as a temperature, and not a running total. */
 #define UPMU_VALUE_LEVEL 0x8U
+/* A part of app:NAME.*: the count under `key`, or under all the keys past the limit. */
+#define UPMU_VALUE_KEYED 0x10U
+#define UPMU_VALUE_OTHER_KEYS 0x20U
 
 struct upmu_value {
 	size_t size;
@@ -289,6 +296,7 @@ struct upmu_value {
 	const char *unit;   /* "" for a plain count */
 	const char *source; /* the PMU and event, or the file, that it came from */
 	const char *note;   /* what limits it, or why it is unavailable and the fix */
+	uint64_t key;       /* with UPMU_VALUE_KEYED */
 };
 
 /* Reset what is read in the same step, so that no count falls between the two. */
@@ -299,10 +307,10 @@ UPMU_API size_t upmu_event_count(const struct upmu_set *set);
 
 /*
  * Reads each event's total since the set was opened or reset, running or not, and returns the
- * number of events. Totals never fall. Reading allocates nothing unless a CPU or a counter has just
- * come or gone, and a group takes one system call for each CPU or thread. The calling thread's own
- * task-clock and hardware counters take none where the machine allows.
- * Errors: -ENOSPC if `capacity` is less than upmu_event_count.
+ * number of events. Totals never fall. Reading allocates nothing unless a CPU, a counter, a key or
+ * a process has just come or gone. A group takes one system call for each CPU or thread, and each
+ * CPU one more that looks for hotplug. The calling thread's own task-clock and hardware counters
+ * take none where the machine allows. Errors: -ENOSPC if `capacity` is less than upmu_event_count.
  */
 UPMU_API int upmu_read(struct upmu_set *set, struct upmu_value *values, size_t capacity,
                        unsigned flags);
@@ -317,6 +325,7 @@ UPMU_API int upmu_read_cpu(struct upmu_set *set, int cpu, struct upmu_value *val
 /*
  * As upmu_read, with one value for each event on each CPU or thread, ordered by event and then by
  * `cpu` or `tid`. An event that cannot be split, or could not be opened, has one, with both at -1.
+ * app:NAME.* has one for each key so far, in the order that they were first read.
  * Returns the number of parts. If that is more than `capacity`, nothing was written or reset: call
  * again with more room. `values` may be NULL when `capacity` is 0.
  */
@@ -350,9 +359,9 @@ UPMU_API int upmu_event_info(struct upmu_set *set, size_t index, struct upmu_eve
 
 /*
  * The set's one descriptor, which it owns. It polls readable when upmu_dispatch has work: samples
- * to deliver, a buffer to empty, or CPUs to follow. A program that never dispatches still gets
- * true values, but a CPU that comes online is then counted only from the next read.
- * Errors: -EMFILE.
+ * to deliver, a buffer to empty, a command's process to take in, or CPUs to follow. In a set
+ * without a handler a read does the same work, and a value says so if that came too late. Errors:
+ * -EMFILE.
  */
 UPMU_API int upmu_fd(struct upmu_set *set);
 

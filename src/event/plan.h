@@ -13,6 +13,9 @@ enum upmu_driver_id {
 	UPMU_DRIVER_SWITCH_RECORDS,
 	UPMU_DRIVER_SWITCH_FILES,
 	UPMU_DRIVER_TIMES,
+	UPMU_DRIVER_APP_PROCESS,
+	UPMU_DRIVER_APP_THREAD,
+	UPMU_DRIVER_APP_HANDLER,
 };
 
 #define UPMU_CONFIG_WORDS 4
@@ -23,6 +26,7 @@ struct upmu_planned_counter {
 	const char *pmu;
 	int64_t type; /* -1 if unknown or unused */
 	uint64_t config[UPMU_CONFIG_WORDS];
+	const char *name; /* for a driver whose events go by name */
 	uint32_t breakpoint_access;
 	uint64_t user_read_config1; /* what asks this PMU to let a thread read its own counter */
 	double scale;
@@ -43,6 +47,7 @@ struct upmu_planned_alternative {
 	const char *note;
 	struct upmu_refusal refusal; /* if it is unavailable */
 	bool is_level;
+	bool only_for_handlers;
 	bool in_kernel; /* it happens in the kernel, so a user-space count would be a false 0 */
 	bool ignores_levels; /* it counts user and kernel time alike, whatever it is told */
 	bool on_some_cores;  /* a task's count stops while the task is on the other kinds of core */

@@ -24,6 +24,7 @@ struct upmu_resolver {
 };
 
 /* Each resolver gives 1 if the name was of its kind and is now planned, 0 if not, or an error. */
+int upmu_resolve_app(struct upmu_resolver *resolver);
 int upmu_resolve_generic(struct upmu_resolver *resolver);
 int upmu_resolve_raw(struct upmu_resolver *resolver);
 int upmu_resolve_pmu_terms(struct upmu_resolver *resolver);

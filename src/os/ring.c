@@ -30,7 +30,7 @@ void upmu_ring_unmap(struct upmu_ring *ring)
 	ring->page = NULL;
 }
 
-int upmu_ring_watch(int fd, int epoll_fd)
+int upmu_os_watch_edges(int fd, int epoll_fd)
 {
 	/* Edge-triggered, because an event whose task has ended polls as hung up for ever. */
 	struct epoll_event interest = {.events = EPOLLIN | EPOLLET, .data.fd = -1};

@@ -45,5 +45,5 @@ static inline void upmu_ring_consume(struct upmu_ring *ring, uint64_t position)
 	__atomic_store_n(&ring->page->data_tail, position, __ATOMIC_RELEASE);
 }
 
-/* Wakes `epoll_fd` when the event's ring has news. */
-int upmu_ring_watch(int fd, int epoll_fd);
+/* Wakes `epoll_fd` each time that the descriptor has news, with `data.fd` at -1. */
+int upmu_os_watch_edges(int fd, int epoll_fd);

@@ -15,6 +15,7 @@ struct upmu_target_facts {
 	UPMU_VECTOR(pid_t) pids;      /* as given; the thread or the command for those targets */
 	struct upmu_cpus cpus;        /* online at open; none for a task */
 	struct upmu_cpus present;     /* every CPU that a task could run on; read only if needed */
+	size_t cpu_limit; /* one past the highest CPU that could be counted; 0 for a task */
 	bool inherit;
 	size_t buffer_bytes;
 };
@@ -47,6 +48,9 @@ struct upmu_batch_request {
 	bool at_exec;            /* start by itself when the task execs */
 	const struct upmu_counter_request *counters;
 	size_t count;
+	/* A driver that knows why it fails says so here, in text from `arena`. */
+	struct upmu_refusal *refusal;
+	struct upmu_arena *arena;
 };
 
 /* Laid out as the kernel's group read, with room for the lost count that may follow each value. */
@@ -62,6 +66,25 @@ enum upmu_read_status {
 	UPMU_READ_EVICTED = 1, /* pinned, and without a counter; the reading is not filled */
 	UPMU_READ_RECOVERED,   /* it was, and has one again */
 	UPMU_READ_INEXACT,     /* part of it had to be inferred */
+	UPMU_READ_THROTTLED,   /* it overflowed too often, and the kernel paused it */
+	UPMU_READ_REMARKED,    /* `remark` has something to say about a counter */
+};
+
+/* What limits a counter just now. Left at UPMU_MEASURED if nothing does. */
+struct upmu_remark {
+	enum upmu_quality quality;
+	char why[256];
+	char fix[256];
+};
+
+/* A share of a counter's total, by CPU or by key. */
+struct upmu_part {
+	uint64_t count;
+	uint64_t baseline; /* the set's to move */
+	uint64_t key;
+	int cpu;        /* or -1 */
+	uint16_t flags; /* UPMU_VALUE_* */
+	bool is_shown;
 };
 
 struct upmu_delivery {
@@ -100,6 +123,11 @@ struct upmu_driver {
 	void (*describe)(const struct upmu_target_facts *target,
 	                 const struct upmu_counter_request *counter,
 	                 struct upmu_description *description);
+	void (*remark)(void *handle, size_t counter, struct upmu_remark *remark);
+	/* As of the last read, and good until the next. Gives how many, or 0 if it is not split. */
+	size_t (*parts)(void *handle, size_t counter, struct upmu_part **parts);
+	/* Called when the set is woken, whether it runs or not. */
+	void (*tend)(void *handle);
 	/* Adds the descriptors that should wake the set, with `data.fd` at -1. */
 	int (*watch)(void *handle, int epoll_fd);
 	/* These two run without the set's lock, beside other operations but never beside close. */
@@ -114,3 +142,6 @@ extern const struct upmu_driver upmu_perf_driver;
 extern const struct upmu_driver upmu_switch_records_driver;
 extern const struct upmu_driver upmu_switch_files_driver;
 extern const struct upmu_driver upmu_times_driver;
+extern const struct upmu_driver upmu_app_process_driver;
+extern const struct upmu_driver upmu_app_thread_driver;
+extern const struct upmu_driver upmu_app_handler_driver;

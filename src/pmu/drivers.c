@@ -8,6 +8,9 @@ const struct upmu_driver *upmu_driver(enum upmu_driver_id id)
 		[UPMU_DRIVER_SWITCH_RECORDS] = &upmu_switch_records_driver,
 		[UPMU_DRIVER_SWITCH_FILES] = &upmu_switch_files_driver,
 		[UPMU_DRIVER_TIMES] = &upmu_times_driver,
+		[UPMU_DRIVER_APP_PROCESS] = &upmu_app_process_driver,
+		[UPMU_DRIVER_APP_THREAD] = &upmu_app_thread_driver,
+		[UPMU_DRIVER_APP_HANDLER] = &upmu_app_handler_driver,
 	};
 
 	return drivers[id];

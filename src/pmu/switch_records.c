@@ -137,7 +137,7 @@ static int watch(void *handle, int epoll_fd)
 	int result = 0;
 
 	for (size_t i = 0; records->inherit && i < records->count && result == 0; i++)
-		result = upmu_ring_watch(records->recorders[i].fd, epoll_fd);
+		result = upmu_os_watch_edges(records->recorders[i].fd, epoll_fd);
 	return result;
 }
 

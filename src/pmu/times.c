@@ -68,9 +68,10 @@ static bool add_cpu_line(char *line, void *context)
 
 static int sum_tasks(struct times *times)
 {
-	enum upmu_time_extent extent = times->target->kind == UPMU_TARGET_PROCESSES
-	                                       ? UPMU_TIME_OF_PROCESS
-	                                       : UPMU_TIME_OF_THREAD;
+	enum upmu_time_extent extent = times->target->kind == UPMU_TARGET_SELF ||
+	                                               times->target->kind == UPMU_TARGET_THREADS
+	                                       ? UPMU_TIME_OF_THREAD
+	                                       : UPMU_TIME_OF_PROCESS;
 
 	UPMU_EACH(pid, times->target->pids) {
 		struct upmu_cpu_time time;
@@ -149,6 +150,7 @@ static void describe(const struct upmu_target_facts *target,
 		description->scope = UPMU_SCOPE_TASK;
 	} else if (target->pids.count) {
 		description->source = "/proc/PID/stat";
+		description->scope = UPMU_SCOPE_TASK;
 		description->note = "moves in clock ticks, and leaves out child processes";
 	} else if (description->scope == UPMU_SCOPE_CGROUP) {
 		description->source = "the cgroup's cpu.stat";

@@ -105,9 +105,12 @@ int upmu_attach_settle(struct upmu_set *set)
 	/* Running them would make samples before the set is started. */
 	bool may_run = set->target.inherit && !set->dispatcher.handler, were_running = false;
 	uint64_t deadline = upmu_os_now_ns() + LONGEST_ATTACH_NS;
+	bool counts_threads = false;
 	int result = 0;
 
-	while (set->target.kind == UPMU_TARGET_PROCESSES && set->batches.count && result == 0) {
+	UPMU_EACH(batch, set->batches)
+		counts_threads |= (*batch)->thread != NULL;
+	while (set->target.kind == UPMU_TARGET_PROCESSES && counts_threads && result == 0) {
 		size_t known = set->threads.count;
 
 		result = find_newcomers(set);

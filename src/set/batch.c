@@ -3,12 +3,14 @@
 #include "os/tasks.h"
 #include "set/set.h"
 
-static struct upmu_batch_request request_at(const struct upmu_set *set,
-                                            const struct upmu_event *event, struct upmu_place place)
+static struct upmu_batch_request request_at(struct upmu_set *set, const struct upmu_event *event,
+                                            struct upmu_place place, struct upmu_refusal *refusal)
 {
 	return (struct upmu_batch_request){
 		.target = &set->target,
 		.place = place,
+		.refusal = refusal,
+		.arena = &set->arena,
 		.cgroup_path = event->cgroup ? event->cgroup->path : NULL,
 		.at_exec = set->target.kind == UPMU_TARGET_COMMAND && place.tid >= 0 &&
 	                   !(set->flags & UPMU_OPEN_DELAYED),
@@ -29,7 +31,8 @@ static int open_and_close(const struct upmu_driver *driver,
 int upmu_try_counter(struct upmu_set *set, const struct upmu_failure *at,
                      struct upmu_counter_request counter)
 {
-	struct upmu_batch_request request = request_at(set, at->event, at->place);
+	struct upmu_refusal unused;
+	struct upmu_batch_request request = request_at(set, at->event, at->place, &unused);
 	size_t failed;
 
 	request.counters = &counter;
@@ -67,8 +70,9 @@ bool upmu_batch_open(struct upmu_set *set, struct upmu_batch *batch, struct upmu
 {
 	struct upmu_lane *lane = batch->lane;
 	struct upmu_counter_request counters[UPMU_MAX_GROUP_EVENTS];
+	struct upmu_refusal refusal = {0};
 	struct upmu_batch_request request =
-		request_at(set, lane->members.items->event, batch->place);
+		request_at(set, lane->members.items->event, batch->place, &refusal);
 	struct upmu_cpu *cpu = batch->follows_cpu ? &set->cpus.items[batch->place.cpu] : NULL;
 	size_t failed = 0;
 	int result = 0;
@@ -110,6 +114,7 @@ bool upmu_batch_open(struct upmu_set *set, struct upmu_batch *batch, struct upmu
 		.place = batch->place,
 		.lane = lane,
 		.member = failed,
+		.refusal = refusal,
 	};
 	return false;
 }

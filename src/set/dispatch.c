@@ -54,7 +54,9 @@ static size_t work(struct upmu_set *set, bool check_cpus)
 		if (check_cpus)
 			upmu_hotplug_check(set, 0, (int)set->cpus.count);
 		UPMU_EACH(batch, dispatcher->draining)
-			if (set->is_running)
+			if ((*batch)->lane->driver->tend)
+				(*batch)->lane->driver->tend((*batch)->handle);
+			else if (set->is_running)
 				upmu_batch_read(*batch);
 		upmu_unlock(&set->lock);
 	}

@@ -48,6 +48,7 @@ int upmu_events_create(struct upmu_set *set)
 
 		event->plan = &set->plan->events.items[i % listed];
 		event->overflows.index = (unsigned)i;
+		event->conditions = UPMU_NOT_STARTED;
 		if (cgroup < set->cgroups.count && set->cgroups.items[cgroup].fd >= 0)
 			event->cgroup = &set->cgroups.items[cgroup];
 		upmu_event_choose(set, event, 0);
@@ -87,6 +88,8 @@ void upmu_event_choose(struct upmu_set *set, struct upmu_event *event, size_t ra
 
 	for (; rank < plan->alternatives.count; rank++) {
 		event->alternative = &plan->alternatives.items[rank];
+		if (event->alternative->only_for_handlers && !upmu_pace_is_set(pace))
+			continue;
 		event->is_user_only = false;
 		event->request = (struct upmu_counter_request){
 			.modifiers = plan->modifiers,
@@ -139,8 +142,11 @@ void upmu_event_give_up_alternative(struct upmu_set *set, const struct upmu_fail
 {
 	struct upmu_event *event = failure->event;
 
-	if (!event->failure.code)
+	if (!event->failure.code) {
 		event->failure = *failure;
+		if (failure->refusal.why)
+			event->refusal = failure->refusal;
+	}
 	upmu_event_choose(set, event,
 	                  (size_t)(event->alternative - event->plan->alternatives.items) + 1);
 }
@@ -192,7 +198,7 @@ static void describe_limits(struct upmu_set *set, struct upmu_event *event)
 	    !(driver->flags & UPMU_DRIVER_WHOLE_TARGET)) {
 		blank->flags |= UPMU_VALUE_GAP;
 		notes[4] = "threads were born faster than they could be attached to, so some may "
-		           "be missing";
+			   "be missing";
 	}
 	for (size_t i = 0; i < UPMU_LENGTH(notes); i++)
 		blank->note = upmu_arena_join(&set->arena, blank->note, "; ", notes[i]);

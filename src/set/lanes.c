@@ -17,7 +17,7 @@ static bool belongs_in(const struct upmu_unit *unit, const struct upmu_lane *lan
 	if (lane->anchor->driver != counter->driver || !(lane->driver->flags & UPMU_DRIVER_GROUPS))
 		return false;
 	/* An uncore group is open on a few CPUs only, which would hide most of a software event. */
-	if (joins_any_group(counter))
+	if (counter->kind == UPMU_PMU_SOFTWARE)
 		return lane->anchor->kind != UPMU_PMU_UNCORE;
 	return unit->is_written_group && strcmp(lane->anchor->pmu, counter->pmu) == 0;
 }
@@ -34,7 +34,7 @@ static void add_missing_lanes(struct upmu_set *set, struct upmu_unit *unit, bool
 				has_lane |= belongs_in(unit, lane, counter);
 			if (!has_lane)
 				UPMU_PUSH(&set->arena, unit->lanes,
-				          (struct upmu_lane){upmu_driver(counter->driver),
+				          (struct upmu_lane){set, upmu_driver(counter->driver),
 				                             .anchor = counter});
 		}
 	}
@@ -42,7 +42,7 @@ static void add_missing_lanes(struct upmu_set *set, struct upmu_unit *unit, bool
 
 int upmu_lanes_arrange(struct upmu_set *set, struct upmu_unit *unit)
 {
-	bool splits_by_cpu = false;
+	bool needs_cpus = false;
 
 	/* A new array, since a failure may still point into the old one. */
 	unit->lanes = (__typeof__(unit->lanes)){0};
@@ -60,11 +60,14 @@ int upmu_lanes_arrange(struct upmu_set *set, struct upmu_unit *unit)
 				lane->samples |= upmu_pace_is_set((*event)->request.pace);
 			}
 		}
-		splits_by_cpu |= lane->samples || (lane->driver->flags & UPMU_DRIVER_DRAINS);
+		/* The kernel gives an inherited event a ring only if it is bound to one CPU. */
+		lane->splits_by_cpu = lane->samples && set->target.inherit &&
+		                      lane->anchor->driver == UPMU_DRIVER_PERF;
+		needs_cpus |= lane->splits_by_cpu || (lane->driver->flags & UPMU_DRIVER_DRAINS);
 	}
 	if (set->arena.failed)
 		return UPMU_FAIL_MEMORY();
-	if (!splits_by_cpu || !set->target.inherit || set->target.present.count)
+	if (!needs_cpus || !set->target.inherit || set->target.present.count)
 		return 0;
 	/* Of the running machine: tasks run on its CPUs, whatever the root describes. */
 	return upmu_machine_cpus(&(struct upmu_machine){0}, UPMU_CPUS_PRESENT, &set->arena,
@@ -140,6 +143,7 @@ static int add_batch(struct upmu_set *set, struct upmu_lane *lane, struct upmu_t
 		.place = {thread ? thread->tid : -1, cpu,
 	                  cgroup && !is_shared_hardware(lane) ? cgroup->fd : -1},
 		.thread = thread,
+		.is_switched = lane->driver->set_running && !is_whole(lane),
 		/* Uncore drivers move their events to another CPU by themselves. */
 		.follows_cpu = !thread && cpu >= 0 && !is_shared_hardware(lane),
 	};
@@ -159,15 +163,12 @@ int upmu_lanes_add_thread(struct upmu_set *set, struct upmu_unit *unit, struct u
 	int result = 0;
 
 	UPMU_EACH(lane, unit->lanes) {
-		/* The kernel gives an inherited event a ring only if it is bound to one CPU. */
-		bool splits_by_cpu = lane->samples && set->target.inherit;
-
 		if (is_whole(lane) || is_shared_hardware(lane))
 			continue;
-		if (!splits_by_cpu && result == 0)
+		if (!lane->splits_by_cpu && result == 0)
 			result = add_batch(set, lane, thread, -1);
 		UPMU_EACH(cpu, set->target.present)
-			if (splits_by_cpu && result == 0 && works_on(lane, *cpu))
+			if (lane->splits_by_cpu && result == 0 && works_on(lane, *cpu))
 				result = add_batch(set, lane, thread, *cpu);
 	}
 	return result;

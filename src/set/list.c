@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Listing a machine's events, each tried as this user. */
-#include <fnmatch.h>
-#include <string.h>
-
 #include "base/text.h"
 #include "event/generic.h"
+#include "event/match.h"
 #include "event/pfm.h"
 #include "event/sysfs.h"
 #include "event/tracepoints.h"
@@ -21,18 +19,6 @@ struct lister {
 	upmu_listing_callback *callback;
 	void *context;
 };
-
-static bool matches(const struct lister *lister, const struct upmu_listing *listing)
-{
-	const char *pattern = lister->pattern;
-
-	if (!pattern || upmu_same_name(pattern, listing->kind))
-		return true;
-	if (upmu_is_glob(pattern))
-		return fnmatch(pattern, listing->event, FNM_CASEFOLD) == 0 ||
-		       (*listing->alias && fnmatch(pattern, listing->alias, FNM_CASEFOLD) == 0);
-	return strcasestr(listing->event, pattern) || strcasestr(listing->alias, pattern);
-}
 
 static struct upmu_listing listing_of(const char *kind, const char *event, const char *description)
 {
@@ -61,7 +47,7 @@ static int try_event(struct lister *lister, struct upmu_listing *listing)
 
 static int offer(struct lister *lister, struct upmu_listing listing)
 {
-	if (!matches(lister, &listing))
+	if (!upmu_listing_matches(lister->pattern, &listing))
 		return 0;
 	int result = try_event(lister, &listing);
 	return result < 0 ? result : lister->callback(&listing, lister->context);
@@ -139,7 +125,7 @@ static int list_tracepoints(struct lister *lister)
 	UPMU_EACH(name, names) {
 		struct upmu_listing listing = listing_of("tracepoint", *name, "");
 
-		if (matches(lister, &listing))
+		if (upmu_listing_matches(lister->pattern, &listing))
 			names.items[kept++] = *name;
 	}
 	for (size_t i = 0; i < kept && result == 0; i++) {

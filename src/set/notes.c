@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What each condition does to a value, and the sentence that says so. */
 #include <math.h>
+#include <string.h>
 
 #include "set/set.h"
 
@@ -32,6 +33,9 @@ static const struct effect {
 	 "too low: on some CPUs or threads it never got a counter"},
 	{UPMU_WAS_OFFLINE, UPMU_MEASURED, UPMU_VALUE_GAP,
 	 "gap: a CPU was offline for part of the time, and is counted again from soon after it returns"},
+	{UPMU_WAS_THROTTLED, UPMU_ESTIMATE, UPMU_VALUE_GAP,
+	 "too low: it overflowed too often, so the kernel throttled it, which also stops the count; "
+	 "fix: give it a longer period"},
 	{UPMU_WAS_INEXACT, UPMU_ESTIMATE, 0,
 	 "some records were overwritten before they were read, so this may be too high by half a "
 	 "switch for each task that ended"},
@@ -65,6 +69,9 @@ static const char *compose_note(struct upmu_set *set, const struct upmu_event *e
 		if (conditions & effects[i].condition)
 			note = upmu_arena_join(&set->arena, note, "; ",
 			                       sentence_for(event, &effects[i], conditions));
+	if (conditions & UPMU_HAS_REMARK)
+		note = upmu_arena_join(&set->arena, upmu_refusal_note(&set->arena, event->remark),
+		                       "; ", note);
 	/* The kernel checks a group against an empty PMU, so a full one opens and then never runs.
 	 */
 	if (lacked_counter && event->alternative->counters.items->kind == UPMU_PMU_CORE &&
@@ -98,9 +105,27 @@ void upmu_apply_conditions(struct upmu_set *set, struct upmu_event *event, unsig
 		if (effects[i].quality > value->quality)
 			value->quality = effects[i].quality;
 	}
+	if ((conditions & UPMU_HAS_REMARK) && event->remark_quality > value->quality)
+		value->quality = event->remark_quality;
 	if (value->quality == UPMU_UNAVAILABLE)
 		value->value = NAN;
 	conditions &= ~(unsigned)UPMU_WAS_SCALED;
 	if (conditions)
 		value->note = note_for(set, event, conditions);
+}
+
+void upmu_take_remark(struct upmu_set *set, struct upmu_event *event,
+                      const struct upmu_remark *remark)
+{
+	event->conditions &= ~(unsigned)UPMU_HAS_REMARK;
+	if (remark->quality == UPMU_MEASURED)
+		return;
+	event->conditions |= UPMU_HAS_REMARK;
+	event->remark_quality = remark->quality;
+	if (event->remark.why && strcmp(event->remark.why, remark->why) == 0 &&
+	    strcmp(event->remark.fix, remark->fix) == 0)
+		return;
+	event->remark.why = upmu_arena_printf(&set->arena, "%s", remark->why);
+	event->remark.fix = upmu_arena_printf(&set->arena, "%s", remark->fix);
+	event->notes.count = 0;
 }

@@ -20,30 +20,44 @@ static int index_batches(struct upmu_set *set)
 		if (!batch->handle && !batch->follows_cpu)
 			continue;
 		set->batches.items[kept++] = batch;
-		for (size_t i = 0; i < batch->count; i++)
+		for (size_t i = 0; i < batch->count; i++) {
+			struct upmu_event *event = batch->lane->members.items[i].event;
+
 			batch->slots[i].tally->is_shown |= batch->handle != NULL;
+			event->splitter = batch->lane->driver->parts ? batch : NULL;
+			event->splitter_slot = i;
+		}
 		if (!batch->thread && cpu >= 0 && (size_t)cpu < set->cpus.count) {
 			UPMU_PUSH(&set->arena, set->cpus.items[cpu].batches, batch);
 			set->cpus.items[cpu].is_watched |= batch->follows_cpu;
 		}
 		set->watches_cpus |= batch->follows_cpu;
-		if (batch->set_running)
+		if (batch->is_switched)
 			UPMU_PUSH(&set->arena, set->switched, batch);
 		if (batch->lane->samples)
 			UPMU_PUSH(&set->arena, dispatcher->sampling, batch);
-		if (batch->lane->driver->flags & UPMU_DRIVER_DRAINS)
+		if ((batch->lane->driver->flags & UPMU_DRIVER_DRAINS) || batch->lane->driver->tend)
 			UPMU_PUSH(&set->arena, dispatcher->draining, batch);
 	}
 	set->batches.count = kept;
 	return set->arena.failed ? UPMU_FAIL_MEMORY() : 0;
 }
 
-static int check_strictly(const struct upmu_set *set)
+static int check_strictly(struct upmu_set *set)
 {
-	UPMU_EACH(event, set->events)
-		if (event->blank.quality == UPMU_UNAVAILABLE)
+	/* A running program can be asked now whether it has the events. */
+	UPMU_EACH(batch, set->batches)
+		if ((*batch)->lane->driver->remark && !set->target.command)
+			upmu_batch_read(*batch);
+	UPMU_EACH(event, set->events) {
+		bool is_remarked = (event->conditions & UPMU_HAS_REMARK) &&
+		                   event->remark_quality == UPMU_UNAVAILABLE;
+		struct upmu_refusal refusal = is_remarked ? event->remark : event->refusal;
+
+		if (is_remarked || event->blank.quality == UPMU_UNAVAILABLE)
 			return UPMU_FAIL(ENOTSUP, ("%s: unavailable", event->blank.event),
-			                 ("%s", event->refusal.why), ("%s", event->refusal.fix));
+			                 ("%s", refusal.why), ("%s", refusal.fix));
+	}
 	return 0;
 }
 

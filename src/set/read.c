@@ -3,24 +3,40 @@
 #include "base/sized.h"
 #include "set/set.h"
 
+static void take_remarks(struct upmu_batch *batch)
+{
+	const struct upmu_lane *lane = batch->lane;
+
+	for (size_t i = 0; i < batch->count; i++) {
+		struct upmu_remark remark = {UPMU_MEASURED, "", ""};
+
+		lane->driver->remark(batch->handle, i, &remark);
+		upmu_take_remark(lane->set, lane->members.items[i].event, &remark);
+	}
+}
+
 /* Says whether the reading can be used. */
 __attribute__((noinline)) static bool note_status(struct upmu_batch *batch, int status,
                                                   const struct upmu_reading *reading)
 {
-	unsigned passing = batch->trouble & (UPMU_IS_EVICTED | UPMU_IS_UNREADABLE);
+	static const unsigned conditions_of[] = {
+		[UPMU_READ_EVICTED] = UPMU_IS_EVICTED,  [UPMU_READ_RECOVERED] = UPMU_WAS_EVICTED,
+		[UPMU_READ_INEXACT] = UPMU_WAS_INEXACT, [UPMU_READ_THROTTLED] = UPMU_WAS_THROTTLED,
+		[UPMU_READ_REMARKED] = UPMU_HAS_REMARK,
+	};
+	const unsigned blinding = UPMU_IS_EVICTED | UPMU_IS_UNREADABLE;
+	unsigned now = status < 0 ? UPMU_IS_UNREADABLE : conditions_of[status],
+		 before = batch->trouble;
 
+	if ((now | before) & UPMU_HAS_REMARK)
+		take_remarks(batch);
 	for (size_t i = 0; i < batch->count; i++)
-		batch->slots[i].tally->conditions &= ~passing;
-	batch->trouble = status < 0                    ? UPMU_IS_UNREADABLE
-	                 : status == UPMU_READ_EVICTED ? UPMU_IS_EVICTED
-	                                               : 0;
-	upmu_batch_mark(batch, batch->trouble |
-	                               (status == UPMU_READ_INEXACT ? UPMU_WAS_INEXACT : 0) |
-	                               (status == UPMU_READ_RECOVERED || (passing & UPMU_IS_EVICTED)
-	                                        ? UPMU_WAS_EVICTED
-	                                        : 0));
-	if (batch->trouble || !batch->needs_baseline)
-		return !batch->trouble;
+		batch->slots[i].tally->conditions &= ~(before & blinding);
+	batch->trouble = now & (blinding | UPMU_HAS_REMARK);
+	upmu_batch_mark(batch, (now & ~(unsigned)UPMU_HAS_REMARK) |
+	                               (before & UPMU_IS_EVICTED ? UPMU_WAS_EVICTED : 0));
+	if ((now & blinding) || !batch->needs_baseline)
+		return !(now & blinding);
 
 	batch->needs_baseline = false;
 	batch->last_enabled_ns = reading->enabled_ns;
@@ -87,6 +103,11 @@ __attribute__((always_inline)) static inline void read_everything(struct upmu_se
 		read_batch(set->batches.items[i]);
 }
 
+void upmu_read_batches(struct upmu_set *set)
+{
+	read_everything(set);
+}
+
 /* Whether the tally's 0 would stand for "unknown". */
 static inline bool is_blind(const struct upmu_tally *tally)
 {
@@ -95,14 +116,13 @@ static inline bool is_blind(const struct upmu_tally *tally)
 	        (tally->conditions & (UPMU_IS_EVICTED | UPMU_IS_UNREADABLE)));
 }
 
-/* Adds up `count` of the event's tallies. `value` has our own size. */
 __attribute__((always_inline)) static inline void sum(struct upmu_set *set,
                                                       struct upmu_event *event,
                                                       struct upmu_tally **tallies, size_t count,
                                                       unsigned flags, struct upmu_value *value)
 {
 	struct upmu_counts total = {0};
-	unsigned conditions = set->was_started ? 0 : UPMU_NOT_STARTED;
+	unsigned conditions = event->conditions;
 	uint64_t scaled = 0;
 	double in_units = 0;
 	bool any_seen = false, any_blind = false;
@@ -127,6 +147,8 @@ __attribute__((always_inline)) static inline void sum(struct upmu_set *set,
 		if (flags & UPMU_READ_RESET)
 			upmu_tally_reset(tally);
 	}
+	if (UPMU_UNLIKELY((flags & UPMU_READ_RESET) && event->splitter))
+		upmu_reset_split_parts(event);
 	value->value = in_units;
 	value->count = scaled;
 	value->raw = total.raw;
@@ -138,15 +160,14 @@ __attribute__((always_inline)) static inline void sum(struct upmu_set *set,
 		upmu_apply_conditions(set, event, conditions, value);
 }
 
-static void put(struct upmu_value *values, size_t stride, size_t index,
-                const struct upmu_value *value)
+void upmu_sum_tallies(struct upmu_set *set, struct upmu_event *event, struct upmu_tally **tallies,
+                      size_t count, unsigned flags, struct upmu_value *value)
 {
-	upmu_sized_write((char *)values + index * stride, stride, value, sizeof *value);
+	sum(set, event, tallies, count, flags, value);
 }
 
-__attribute__((noinline)) static int check_request(const struct upmu_set *set,
-                                                   const struct upmu_value *values, size_t capacity,
-                                                   unsigned flags)
+int upmu_check_read(const struct upmu_set *set, const struct upmu_value *values, size_t capacity,
+                    unsigned flags)
 {
 	if (flags & ~UPMU_READ_RESET)
 		return UPMU_FAIL(EINVAL, ("cannot read the set"), ("a flag is unknown"),
@@ -165,8 +186,9 @@ __attribute__((noinline)) static void sum_for_other_size(struct upmu_set *set,
 	UPMU_EACH(event, set->events) {
 		struct upmu_value value;
 
-		sum(set, event, event->tallies.items, event->tallies.count, flags, &value);
-		put(values, values->size, value.index, &value);
+		upmu_sum_tallies(set, event, event->tallies.items, event->tallies.count, flags,
+		                 &value);
+		upmu_sized_put(values, value.index, &value, sizeof value);
 	}
 }
 
@@ -174,7 +196,7 @@ int upmu_read(struct upmu_set *set, struct upmu_value *values, size_t capacity, 
 {
 	bool is_plain = set && values && capacity >= set->events.count &&
 	                values->size == sizeof *values && !(flags & ~UPMU_READ_RESET);
-	int result = UPMU_LIKELY(is_plain) ? 0 : check_request(set, values, capacity, flags);
+	int result = UPMU_LIKELY(is_plain) ? 0 : upmu_check_read(set, values, capacity, flags);
 
 	if (UPMU_LIKELY(result == 0))
 		result = upmu_set_lock(set);
@@ -193,133 +215,6 @@ int upmu_read(struct upmu_set *set, struct upmu_value *values, size_t capacity, 
 	return (int)count;
 }
 
-/* The end of the run of tallies from `first` that are at one place. Says if any is shown. */
-static size_t end_of_part(const struct upmu_event *event, size_t first, bool *is_shown)
-{
-	struct upmu_tally *const *tallies = event->tallies.items;
-	size_t end = first;
-
-	for (*is_shown = false;
-	     end < event->tallies.count && tallies[end]->cpu == tallies[first]->cpu &&
-	     tallies[end]->tid == tallies[first]->tid;
-	     end++)
-		*is_shown |= tallies[end]->is_shown;
-	return end;
-}
-
-static void sum_part(struct upmu_set *set, struct upmu_event *event, size_t first, size_t end,
-                     unsigned flags, struct upmu_value *value)
-{
-	sum(set, event, end > first ? event->tallies.items + first : NULL, end - first, flags,
-	    value);
-	if (end == first)
-		return;
-	value->cpu = event->tallies.items[first]->cpu;
-	value->tid = event->tallies.items[first]->tid;
-	if (value->cpu >= 0)
-		value->scope = event->cpu_scope;
-}
-
-/* Writes the parts if `values` is not NULL, and counts them either way. */
-static size_t visit_parts(struct upmu_set *set, struct upmu_value *values, unsigned flags)
-{
-	struct upmu_value value;
-	size_t count = 0;
-
-	UPMU_EACH(event, set->events) {
-		size_t before = count;
-		bool is_shown;
-
-		for (size_t first = 0, end; first < event->tallies.count; first = end) {
-			end = end_of_part(event, first, &is_shown);
-			if (is_shown && values) {
-				sum_part(set, event, first, end, flags, &value);
-				put(values, values->size, count, &value);
-			}
-			count += is_shown;
-		}
-		if (count == before && values) {
-			sum_part(set, event, 0, 0, flags, &value);
-			put(values, values->size, count, &value);
-		}
-		count += count == before;
-	}
-	return count;
-}
-
-int upmu_read_parts(struct upmu_set *set, struct upmu_value *values, size_t capacity,
-                    unsigned flags)
-{
-	int result = capacity ? check_request(NULL, values, capacity, flags) : 0;
-
-	if (result == 0)
-		result = upmu_set_lock(set);
-	if (result < 0)
-		return result;
-	if (capacity)
-		read_everything(set);
-	size_t count = visit_parts(set, NULL, flags);
-	if (count <= capacity)
-		visit_parts(set, values, flags);
-	upmu_set_unlock(set);
-	return (int)count;
-}
-
-static void sum_cpu(struct upmu_set *set, struct upmu_event *event, int cpu, unsigned flags,
-                    struct upmu_value *value)
-{
-	size_t first = 0, end = event->tallies.count;
-	bool is_shown = false;
-
-	while (first < end) {
-		size_t middle = first + (end - first) / 2;
-
-		if (event->tallies.items[middle]->cpu < cpu)
-			first = middle + 1;
-		else
-			end = middle;
-	}
-	if (first < event->tallies.count && event->tallies.items[first]->cpu == cpu)
-		end = end_of_part(event, first, &is_shown);
-	if (is_shown) {
-		sum_part(set, event, first, end, flags, value);
-		return;
-	}
-	*value = event->blank;
-	value->cpu = cpu;
-	if (event->alternative)
-		upmu_apply_conditions(set, event, UPMU_NOT_HERE, value);
-}
-
-int upmu_read_cpu(struct upmu_set *set, int cpu, struct upmu_value *values, size_t capacity,
-                  unsigned flags)
-{
-	int result = check_request(set, values, capacity, flags);
-
-	if (result == 0 && set &&
-	    (cpu < 0 || (size_t)cpu >= set->cpus.count || !set->cpus.items[cpu].is_wanted))
-		return UPMU_FAIL(
-			ENODEV, ("cannot read CPU %d", cpu), ("the set does not count that CPU"),
-			("open it on the machine, or on a list of CPUs that has this one"));
-	if (result == 0)
-		result = upmu_set_lock(set);
-	if (result < 0)
-		return result;
-	if (set->is_running) {
-		upmu_hotplug_follow(set, cpu, cpu + 1);
-		UPMU_EACH(batch, set->cpus.items[cpu].batches)
-			upmu_batch_read(*batch);
-	}
-	UPMU_EACH(event, set->events) {
-		struct upmu_value value;
-
-		sum_cpu(set, event, cpu, flags, &value);
-		put(values, values->size, value.index, &value);
-	}
-	upmu_set_unlock(set);
-	return (int)upmu_event_count(set);
-}
-
 int upmu_reset(struct upmu_set *set)
 {
 	int result = upmu_set_lock(set);
@@ -327,9 +222,11 @@ int upmu_reset(struct upmu_set *set)
 	if (result < 0)
 		return result;
 	read_everything(set);
-	UPMU_EACH(event, set->events)
+	UPMU_EACH(event, set->events) {
 		UPMU_EACH(tally, event->tallies)
 			upmu_tally_reset(*tally);
+		upmu_reset_split_parts(event);
+	}
 	upmu_set_unlock(set);
 	return 0;
 }

@@ -26,8 +26,13 @@ static inline int switch_batches(const struct upmu_set *set, bool running)
 __attribute__((noinline)) static int finish_stopping(struct upmu_set *set, int result,
                                                      const char *doing)
 {
-	UPMU_EACH(batch, set->batches)
-		upmu_batch_read(*batch);
+	UPMU_EACH(item, set->batches) {
+		struct upmu_batch *batch = *item;
+
+		if (batch->set_running && !batch->is_switched)
+			batch->set_running(batch->handle, false);
+		upmu_batch_read(batch);
+	}
 	/* A CPU that has left is reopened at the next start, but its gap belongs to this run. */
 	upmu_hotplug_check(set, 0, (int)set->cpus.count);
 	UPMU_EACH(cpu, set->cpus)
@@ -47,10 +52,12 @@ __attribute__((noinline)) static bool prepare_to_start(struct upmu_set *set, int
 	                      upmu_command_is_held(set->target.command);
 
 	upmu_hotplug_follow(set, 0, (int)set->cpus.count);
-	set->is_running = set->was_started = true;
+	set->is_running = true;
+	UPMU_EACH(event, set->events)
+		event->conditions &= ~(unsigned)UPMU_NOT_STARTED;
 	UPMU_EACH(batch, set->batches)
 		if (*result == 0 &&
-		    (!(*batch)->set_running || (waits_for_exec && !(*batch)->thread)))
+		    (!(*batch)->is_switched || (waits_for_exec && !(*batch)->thread)))
 			*result = upmu_batch_start(*batch);
 	return !waits_for_exec && *result == 0;
 }

@@ -32,6 +32,7 @@ struct upmu_failure {
 	struct upmu_place place;
 	const struct upmu_lane *lane;
 	size_t member;
+	struct upmu_refusal refusal; /* the driver's own, if it gave one */
 };
 
 struct upmu_note {
@@ -42,6 +43,9 @@ struct upmu_note {
 struct upmu_event {
 	struct upmu_value blank; /* all that does not change from one read to the next */
 	UPMU_VECTOR(struct upmu_tally *) tallies;
+	unsigned conditions;         /* those that a reset does not clear */
+	struct upmu_batch *splitter; /* the batch whose driver splits it into parts, or NULL */
+	size_t splitter_slot;
 
 	const struct upmu_planned_event *plan;
 	const struct upmu_planned_alternative *alternative; /* NULL once all have been refused */
@@ -53,6 +57,8 @@ struct upmu_event {
 	enum upmu_scope cpu_scope; /* of one CPU's part */
 	struct upmu_overflows overflows;
 	UPMU_VECTOR(struct upmu_note) notes;
+	struct upmu_refusal remark;
+	enum upmu_quality remark_quality;
 };
 
 struct upmu_member {
@@ -61,11 +67,13 @@ struct upmu_member {
 };
 
 struct upmu_lane {
+	struct upmu_set *set;
 	const struct upmu_driver *driver;
 	const struct upmu_planned_counter
 		*anchor; /* the counter that decides where it can be opened */
 	UPMU_VECTOR(struct upmu_member) members;
 	bool samples;
+	bool splits_by_cpu; /* a thread needs a batch on each CPU */
 	bool is_known_to_fit;
 };
 
@@ -100,7 +108,8 @@ struct upmu_batch {
 	struct upmu_lane *lane;
 	struct upmu_place place;
 	struct upmu_thread *thread; /* or NULL */
-	bool follows_cpu;           /* it dies when its CPU goes offline */
+	bool is_switched;
+	bool follows_cpu; /* it dies when its CPU goes offline */
 	struct upmu_slot slots[];
 };
 
@@ -137,11 +146,10 @@ struct upmu_set {
 	struct upmu_owner owner;
 	struct upmu_lock lock;
 	bool is_running;
-	bool was_started;
 	bool watches_cpus;
 	upmu_batches batches;
 	UPMU_VECTOR(struct upmu_event) events;
-	upmu_batches switched; /* those that their drivers start and stop */
+	upmu_batches switched; /* those that start last and stop first, closest to the caller */
 
 	struct upmu_arena arena;
 	struct upmu_plan *plan;
@@ -218,8 +226,20 @@ int upmu_try_counter(struct upmu_set *set, const struct upmu_failure *at,
 
 /* read.c */
 void upmu_batch_read(struct upmu_batch *batch);
+void upmu_read_batches(struct upmu_set *set);
+/* Adds up `count` of the event's tallies. */
+void upmu_sum_tallies(struct upmu_set *set, struct upmu_event *event, struct upmu_tally **tallies,
+                      size_t count, unsigned flags, struct upmu_value *value);
+/* Checks a read's arguments. Without a set, any capacity will do. */
+int upmu_check_read(const struct upmu_set *set, const struct upmu_value *values, size_t capacity,
+                    unsigned flags);
+
+/* parts.c */
+void upmu_reset_split_parts(struct upmu_event *event);
 
 /* notes.c */
+void upmu_take_remark(struct upmu_set *set, struct upmu_event *event,
+                      const struct upmu_remark *remark);
 void upmu_apply_conditions(struct upmu_set *set, struct upmu_event *event, unsigned conditions,
                            struct upmu_value *value);
 

@@ -14,13 +14,15 @@ enum upmu_condition {
 	UPMU_WAS_OFFLINE = 1 << 1,
 	UPMU_WAS_EVICTED = 1 << 2,
 	UPMU_WAS_INEXACT = 1 << 3,
-	UPMU_IS_EVICTED = 1 << 4,
-	UPMU_IS_UNREADABLE = 1 << 5,
-	/* The rest are found as tallies are added up. */
-	UPMU_NEVER_RAN = 1 << 6,
-	UPMU_PART_NEVER_RAN = 1 << 7,
-	UPMU_NOT_STARTED = 1 << 8,
-	UPMU_NOT_HERE = 1 << 9,
+	UPMU_WAS_THROTTLED = 1 << 4,
+	UPMU_IS_EVICTED = 1 << 5,
+	UPMU_IS_UNREADABLE = 1 << 6,
+	/* The rest belong to a sum of tallies, or to the event. */
+	UPMU_NEVER_RAN = 1 << 7,
+	UPMU_PART_NEVER_RAN = 1 << 8,
+	UPMU_NOT_STARTED = 1 << 9,
+	UPMU_NOT_HERE = 1 << 10,
+	UPMU_HAS_REMARK = 1 << 11,
 };
 
 struct upmu_counts {

@@ -18,14 +18,18 @@ static const char *find_option_problem(const struct upmu_options *options)
 {
 	enum upmu_target kind = options->target;
 	bool takes_pids = kind == UPMU_TARGET_PROCESSES || kind == UPMU_TARGET_THREADS;
+	bool has_pids = options->pids && options->pid_count;
 
 	if (options->flags & ~KNOWN_FLAGS)
 		return "a flag is unknown";
 	if ((options->flags & UPMU_OPEN_INHERIT) && (options->flags & UPMU_OPEN_NO_INHERIT))
 		return "UPMU_OPEN_INHERIT and UPMU_OPEN_NO_INHERIT are both set";
-	if (takes_pids != (options->pids && options->pid_count))
-		return "UPMU_TARGET_PROCESSES and UPMU_TARGET_THREADS need `pids`, and no other "
-		       "takes them";
+	if (takes_pids && !has_pids)
+		return "UPMU_TARGET_PROCESSES and UPMU_TARGET_THREADS need `pids`";
+	if (has_pids && !takes_pids &&
+	    ((kind != UPMU_TARGET_CPUS && kind != UPMU_TARGET_MACHINE) || options->command))
+		return "`pids` does not go with this target, nor with a `command`";
+
 	if ((kind == UPMU_TARGET_CGROUPS) != (options->cgroups && options->cgroup_count))
 		return "UPMU_TARGET_CGROUPS needs `cgroups`, and no other takes them";
 	if (kind == UPMU_TARGET_COMMAND &&
@@ -111,21 +115,17 @@ static int check_alive(struct upmu_set *set, pid_t pid)
 	if (upmu_os_task_status(pid, &status) < 0 || !status.ended)
 		return 0;
 	/* A process lives on after its first thread. */
-	if (set->target.kind == UPMU_TARGET_PROCESSES &&
+	if (set->target.kind != UPMU_TARGET_THREADS &&
 	    (upmu_os_list_threads(&set->arena, pid, &tids) < 0 || tids.count > 1))
 		return 0;
 	return fail_no_task(set, pid, "it has ended, and waits only to be reaped");
 }
 
-static int open_tasks(struct upmu_set *set, const struct upmu_options *options)
+static int take_pids(struct upmu_set *set, const struct upmu_options *options)
 {
 	struct upmu_target_facts *target = &set->target;
-	bool by_default =
-		target->kind == UPMU_TARGET_COMMAND || target->kind == UPMU_TARGET_PROCESSES;
 	int result = 0;
 
-	target->inherit =
-		by_default ? !(set->flags & UPMU_OPEN_NO_INHERIT) : set->flags & UPMU_OPEN_INHERIT;
 	if (target->kind == UPMU_TARGET_SELF)
 		UPMU_PUSH(&set->arena, target->pids, gettid());
 	if (target->kind == UPMU_TARGET_COMMAND)
@@ -134,11 +134,21 @@ static int open_tasks(struct upmu_set *set, const struct upmu_options *options)
 		result = check_alive(set, options->pids[i]);
 		UPMU_PUSH(&set->arena, target->pids, options->pids[i]);
 	}
-	if (result < 0)
-		return result;
+	target->pids.count = sort_without_repeats(target->pids.items, target->pids.count);
+	return result;
+}
 
+static int open_threads(struct upmu_set *set)
+{
+	struct upmu_target_facts *target = &set->target;
+	bool by_default =
+		target->kind == UPMU_TARGET_COMMAND || target->kind == UPMU_TARGET_PROCESSES;
 	pid_t *tids = target->pids.items;
-	size_t count = target->pids.count = sort_without_repeats(tids, target->pids.count);
+	size_t count = target->pids.count;
+	int result = 0;
+
+	target->inherit =
+		by_default ? !(set->flags & UPMU_OPEN_NO_INHERIT) : set->flags & UPMU_OPEN_INHERIT;
 	if (target->kind == UPMU_TARGET_PROCESSES)
 		result = upmu_target_list_threads(set, &set->arena, &tids, &count);
 	for (size_t i = 0; i < count && result == 0; i++)
@@ -162,7 +172,7 @@ static int open_cpus(struct upmu_set *set, const struct upmu_options *options)
 		upmu_arena_alloc(&set->arena, ((size_t)highest + 1) * sizeof *set->cpus.items);
 	if (!set->cpus.items)
 		return UPMU_FAIL_MEMORY();
-	set->cpus.count = (size_t)highest + 1;
+	set->target.cpu_limit = set->cpus.count = (size_t)highest + 1;
 	for (int cpu = 0; cpu <= highest; cpu++)
 		set->cpus.items[cpu].is_wanted =
 			upmu_cpus_has(wanted, cpu) || upmu_cpus_has(possible, cpu);
@@ -229,8 +239,10 @@ int upmu_target_open(struct upmu_set *set, const struct upmu_options *options)
 	set->target.cpus = set->plan->cpus;
 	set->pace = (struct upmu_pace){.period = options->period, .frequency = options->frequency};
 
-	int result = set->plan->scope == UPMU_SCOPE_TASK ? open_tasks(set, options)
-	                                                 : open_cpus(set, options);
+	int result = take_pids(set, options);
+	if (result == 0)
+		result = set->plan->scope == UPMU_SCOPE_TASK ? open_threads(set)
+		                                             : open_cpus(set, options);
 	if (result == 0 && options->target == UPMU_TARGET_CGROUPS)
 		result = open_cgroups(set, options);
 	set->target.buffer_bytes =

@@ -83,39 +83,68 @@ static int open_unit(struct upmu_set *set, struct upmu_unit *unit)
 	}
 }
 
+enum sharing {
+	SHARED_BY_KERNEL,
+	SHARED_BY_PROGRAM,
+	NOT_SHARED,
+};
+
 /*
  * Software events never wait for a counter, so grouping them changes no count and saves a system
  * call each. Not under inheritance: a child born between two opens would make the group unreadable.
+ * A program's events share one hold on the program.
  */
-static bool may_share_a_read(const struct upmu_set *set, const struct upmu_event *event)
+static enum sharing sharing_of(const struct upmu_set *set, const struct upmu_event *event)
 {
 	const struct upmu_planned_counter *counter =
 		event->alternative ? event->alternative->counters.items : NULL;
 
-	return !set->target.inherit && counter && event->plan->group < 0 &&
-	       counter->driver == UPMU_DRIVER_PERF && counter->type == PERF_TYPE_SOFTWARE &&
-	       !upmu_pace_is_set(event->request.pace) &&
-	       !(event->request.modifiers.bits & (UPMU_MOD_PINNED | UPMU_MOD_EXCLUSIVE));
+	if (!counter || event->plan->group >= 0 || upmu_pace_is_set(event->request.pace))
+		return NOT_SHARED;
+	if (counter->driver == UPMU_DRIVER_APP_PROCESS)
+		return SHARED_BY_PROGRAM;
+	return !set->target.inherit && counter->driver == UPMU_DRIVER_PERF &&
+	                       counter->type == PERF_TYPE_SOFTWARE &&
+	                       !(event->request.modifiers.bits &
+	                         (UPMU_MOD_PINNED | UPMU_MOD_EXCLUSIVE))
+	               ? SHARED_BY_KERNEL
+	               : NOT_SHARED;
+}
+
+/* Adds the event to `*shared`, which is opened and begun anew when it is full. */
+static int share(struct upmu_set *set, struct upmu_unit **shared, struct upmu_event *event)
+{
+	if (!*shared)
+		*shared = upmu_arena_alloc(&set->arena, sizeof **shared);
+	struct upmu_unit *unit = *shared;
+	if (!unit || !UPMU_PUSH(&set->arena, unit->events, event))
+		return UPMU_FAIL_MEMORY();
+	if (unit->events.count < UPMU_MAX_GROUP_EVENTS)
+		return 0;
+	*shared = NULL;
+	return open_unit(set, unit);
 }
 
 static int open_one_cgroup(struct upmu_set *set, struct upmu_event *first, struct upmu_event *end)
 {
-	struct upmu_unit *shared = upmu_arena_alloc(&set->arena, sizeof *shared);
-	int result = shared ? 0 : UPMU_FAIL_MEMORY();
+	struct upmu_unit *shared[NOT_SHARED] = {NULL};
+	int result = 0;
 
 	for (struct upmu_event *event = first, *next; event < end && result == 0; event = next) {
+		enum sharing sharing = sharing_of(set, event);
+
 		next = event + 1;
 		while (event->plan->group >= 0 && next < end &&
 		       next->plan->group == event->plan->group)
 			next++;
-		if (may_share_a_read(set, event) && shared->events.count < UPMU_MAX_GROUP_EVENTS)
-			result = UPMU_PUSH(&set->arena, shared->events, event) ? 0
-			                                                       : UPMU_FAIL_MEMORY();
-		else
-			result = open_together(set, event, (size_t)(next - event),
-			                       event->plan->group >= 0);
+		result = sharing == NOT_SHARED ? open_together(set, event, (size_t)(next - event),
+		                                               event->plan->group >= 0)
+		                               : share(set, &shared[sharing], event);
 	}
-	return result == 0 && shared->events.count ? open_unit(set, shared) : result;
+	for (size_t i = 0; i < NOT_SHARED && result == 0; i++)
+		if (shared[i])
+			result = open_unit(set, shared[i]);
+	return result;
 }
 
 static bool stays_with_previous(const struct upmu_event *event)

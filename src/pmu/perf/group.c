@@ -62,7 +62,7 @@ static int open_member(struct upmu_perf_group *group, const struct upmu_batch_re
 		}
 	}
 	/* The members of a group must share a clock. */
-	if (any_samples(request)) {
+	if (group->samples) {
 		attr->use_clockid = 1;
 		attr->clockid = CLOCK_MONOTONIC;
 	}
@@ -127,7 +127,7 @@ static int open_group(const struct upmu_batch_request *request, void **handle, s
 	*failed = 0;
 	if (!group)
 		return -ENOMEM;
-	group->reads_lost = any_samples(request);
+	group->samples = group->reads_lost = any_samples(request);
 	group->is_running = request->at_exec;
 	group->witness_fd = -1;
 	int result = 0;
@@ -192,6 +192,18 @@ static void take_lost_counts(struct upmu_perf_group *group, struct upmu_reading 
 	}
 }
 
+/* Throttling stops the counter itself, and its clock runs on as if it had not. */
+static bool was_throttled(struct upmu_perf_group *group)
+{
+	bool found = false;
+
+	for (size_t i = 0; i < group->count; i++)
+		found |= __atomic_exchange_n(&group->members[i].was_throttled, false,
+		                             __ATOMIC_RELAXED) ||
+		         __atomic_load_n(&group->members[i].is_throttled, __ATOMIC_RELAXED);
+	return found;
+}
+
 /* When a CPU goes offline, its groups fall apart into groups of one, which keep their counts. */
 static int read_scattered_members(const struct upmu_perf_group *group, struct upmu_reading *reading)
 {
@@ -243,7 +255,7 @@ __attribute__((noinline)) static int finish_read(struct upmu_perf_group *group,
 	}
 	if (group->reads_lost)
 		take_lost_counts(group, reading);
-	return status;
+	return status == 0 && group->samples && was_throttled(group) ? UPMU_READ_THROTTLED : status;
 }
 
 __attribute__((noinline)) static int read_with_witness(struct upmu_perf_group *group,
@@ -278,7 +290,7 @@ int upmu_perf_read_group(struct upmu_perf_group *group, struct upmu_reading *rea
 	ssize_t got = upmu_os_perf_read(group->members[0].fd, reading, sizeof *reading);
 
 	if (UPMU_LIKELY((size_t)got == (HEADER_WORDS + group->count) * sizeof(uint64_t) &&
-	                !group->reads_lost))
+	                !group->samples))
 		return 0;
 	return finish_read(group, reading, got);
 }

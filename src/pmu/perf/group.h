@@ -11,7 +11,9 @@ struct upmu_perf_member {
 	struct perf_event_mmap_page *page; /* mapped alone, to read without a system call */
 	struct upmu_ring ring;             /* mapped if it samples */
 	struct upmu_overflows *overflows;
-	uint64_t lost; /* as last read */
+	uint64_t lost;      /* as last read */
+	bool is_throttled;  /* as of the last record delivered; atomic */
+	bool was_throttled; /* since the last read; atomic */
 };
 
 enum upmu_perf_shortcut {
@@ -23,6 +25,7 @@ enum upmu_perf_shortcut {
 struct upmu_perf_group {
 	size_t count;
 	bool is_running;
+	bool samples;
 	bool reads_lost; /* each value is followed by its count of lost samples */
 
 	/*

@@ -27,7 +27,7 @@ int upmu_perf_watch(void *handle, int epoll_fd)
 
 	for (size_t i = 0; i < group->count && result == 0; i++)
 		if (group->members[i].ring.page)
-			result = upmu_ring_watch(group->members[i].fd, epoll_fd);
+			result = upmu_os_watch_edges(group->members[i].fd, epoll_fd);
 	return result;
 }
 
@@ -82,6 +82,10 @@ static size_t deliver_ring(struct upmu_perf_member *member, bool reads_lost,
 			add(&overflows->lost, upmu_ring_word(&ring, at, WORD_LOST_COUNT));
 		} else if (header.type == PERF_RECORD_THROTTLE) {
 			add(&overflows->throttled, 1);
+			__atomic_store_n(&member->is_throttled, true, __ATOMIC_RELAXED);
+		} else if (header.type == PERF_RECORD_UNTHROTTLE) {
+			__atomic_store_n(&member->was_throttled, true, __ATOMIC_RELAXED);
+			__atomic_store_n(&member->is_throttled, false, __ATOMIC_RELAXED);
 		}
 		at += header.size;
 	}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+#include "event/match.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/text.h"
+
+bool upmu_listing_matches(const char *pattern, const struct upmu_listing *listing)
+{
+	if (!pattern || upmu_same_name(pattern, listing->kind))
+		return true;
+	if (upmu_is_glob(pattern))
+		return fnmatch(pattern, listing->event, FNM_CASEFOLD) == 0 ||
+		       (*listing->alias && fnmatch(pattern, listing->alias, FNM_CASEFOLD) == 0);
+	return strcasestr(listing->event, pattern) || strcasestr(listing->alias, pattern);
+}

@@ -1,0 +1,239 @@
+/* SPDX-License-Identifier: MIT */
+#include "pmu/app/audience.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "event/app.h"
+#include "os/clock.h"
+#include "os/files.h"
+#include "pmu/app/remarks.h"
+
+#define UNDEFINED UINT32_MAX
+
+struct upmu_heard_program {
+	struct upmu_heard_program *next;
+	struct upmu_program program;
+	size_t entries_seen;
+	uint32_t index[]; /* of each counter's event in this program */
+};
+
+static void note_missed(struct upmu_audience *audience, struct upmu_refusal refusal)
+{
+	if (!audience->missed.why)
+		audience->missed = refusal;
+}
+
+int upmu_audience_admit(struct upmu_audience *audience, int fd, bool must_wish)
+{
+	struct upmu_heard_program *heard =
+		malloc(sizeof *heard + audience->count * sizeof *heard->index);
+	/* Only the first refusal is kept, so the rest must not pile up. */
+	struct upmu_arena unwanted = {0};
+	struct upmu_refusal refusal = {0};
+
+	if (!heard) {
+		close(fd);
+		return -ENOMEM;
+	}
+	int result = upmu_program_map(
+		&heard->program, fd, audience->missed.why ? &unwanted : &audience->arena, &refusal);
+	if (result == 0 && must_wish) {
+		upmu_wishes_sweep(heard->program.view);
+		result = upmu_wishes_make(heard->program.view, &audience->wishes);
+		if (result < 0) {
+			refusal = (struct upmu_refusal){
+				"another process keeps the program's events locked",
+				"resume or end the listener that is stopped"};
+			upmu_program_unmap(&heard->program, true);
+		}
+	}
+	upmu_arena_free(&unwanted);
+	if (result < 0) {
+		free(heard);
+		note_missed(audience, refusal);
+		return upmu_os_is_shortage(result) ? result : 0;
+	}
+	heard->entries_seen = 0;
+	for (size_t i = 0; i < audience->count; i++)
+		heard->index[i] = UNDEFINED;
+	heard->next = audience->programs;
+	audience->programs = heard;
+	audience->program_count++;
+	audience->has_heard_any = true;
+	return 0;
+}
+
+static void learn_names(struct upmu_audience *audience, struct upmu_heard_program *heard)
+{
+	size_t count = upmu_board_event_count(heard->program.view.board);
+
+	for (; heard->entries_seen < count; heard->entries_seen++) {
+		struct upmu_board_entry entry =
+			upmu_program_entry(&heard->program, heard->entries_seen);
+
+		for (size_t i = 0; i < audience->count; i++) {
+			struct upmu_app_counter *counter = &audience->counters[i];
+
+			if (heard->index[i] == UNDEFINED &&
+			    strcmp(entry.name, counter->plan->name) == 0) {
+				heard->index[i] = (uint32_t)heard->entries_seen;
+				counter->is_defined = true;
+			} else if (!counter->is_defined &&
+			           !entry.name[upmu_app_name_span(entry.name)]) {
+				upmu_nearest_offer(&counter->nearest, entry.name);
+			}
+		}
+	}
+}
+
+struct key_reader {
+	struct upmu_app_totals *totals;
+	bool has_ended;
+};
+
+static void add_to(struct upmu_app_sum *sum, bool has_ended, uint64_t count)
+{
+	*(has_ended ? &sum->ended : &sum->live) += count;
+}
+
+static void add_key(uint64_t key, uint64_t count, void *context)
+{
+	struct key_reader *reader = context;
+
+	add_to(upmu_app_totals_key(reader->totals, &key), reader->has_ended, count);
+}
+
+static bool read_keys(struct upmu_app_counter *counter, struct upmu_program *program, size_t index,
+                      bool has_ended)
+{
+	uint64_t count,
+		other = __atomic_load_n(&program->view.board->other_keys[index], __ATOMIC_RELAXED);
+
+	if (counter->plan->config[0] == UPMU_APP_EACH_KEY) {
+		if (other)
+			add_to(upmu_app_totals_key(&counter->totals, NULL), has_ended, other);
+		return upmu_keys_each(&program->keys, index, add_key,
+		                      &(struct key_reader){&counter->totals, has_ended});
+	}
+	bool is_whole = upmu_keys_find(&program->keys, index, counter->plan->config[1], &count);
+	/* A key with an entry goes on counting in it, so only one without can be among the others.
+	 */
+	counter->keys_overflowed |= other && !count;
+	add_to(counter->totals.sums, has_ended, count);
+	return is_whole;
+}
+
+static void read_cpus(struct upmu_audience *audience, struct upmu_app_counter *counter,
+                      struct upmu_program *program, size_t index, bool has_ended)
+{
+	const struct upmu_target_facts *target = audience->target;
+
+	memset(audience->scratch, 0, audience->cpu_count * sizeof *audience->scratch);
+	upmu_program_add_counts(program, index, audience->scratch, audience->cpu_count);
+	for (size_t cpu = 0; cpu < audience->cpu_count; cpu++)
+		if (target->kind != UPMU_TARGET_CPUS || upmu_cpus_has(target->cpus, (int)cpu))
+			add_to(&counter->totals.sums[cpu], has_ended, audience->scratch[cpu]);
+}
+
+static void read_program(struct upmu_audience *audience, struct upmu_heard_program *heard,
+                         bool has_ended)
+{
+	learn_names(audience, heard);
+	for (size_t i = 0; i < audience->count; i++) {
+		struct upmu_app_counter *counter = &audience->counters[i];
+
+		if (heard->index[i] == UNDEFINED)
+			continue;
+		if (counter->plan->config[0] == UPMU_APP_TOTAL)
+			read_cpus(audience, counter, &heard->program, heard->index[i], has_ended);
+		else if (!read_keys(counter, &heard->program, heard->index[i], has_ended))
+			note_missed(audience,
+			            (struct upmu_refusal){
+					    "a table of keys could not be mapped",
+					    "allow the listener more address space (ulimit -v)"});
+	}
+}
+
+static void prune(struct upmu_audience *audience)
+{
+	enum {
+		FEWEST_BETWEEN = 8
+	};
+
+	for (struct upmu_heard_program **link = &audience->programs, *heard; (heard = *link);) {
+		if (upmu_board_is_alive(heard->program.view.fd)) {
+			link = &heard->next;
+			continue;
+		}
+		read_program(audience, heard, true);
+		upmu_program_unmap(&heard->program, true);
+		*link = heard->next;
+		free(heard);
+		audience->program_count--;
+	}
+	/* In proportion, so that many live programs are not all looked at for each new one. */
+	audience->prune_at = audience->program_count + audience->program_count / 2 + FEWEST_BETWEEN;
+}
+
+static bool is_wanted(const struct upmu_target_facts *target, pid_t pid)
+{
+	return target->kind != UPMU_TARGET_COMMAND || target->inherit ||
+	       pid == target->pids.items[0];
+}
+
+void upmu_audience_tend(struct upmu_audience *audience)
+{
+	struct upmu_caller caller;
+
+	while (upmu_door_next(&audience->door, &caller)) {
+		int failure = caller.failure;
+
+		if (!is_wanted(audience->target, caller.pid)) {
+			if (caller.board_fd >= 0)
+				close(caller.board_fd);
+			continue;
+		}
+		if (caller.board_fd >= 0)
+			failure = -upmu_audience_admit(audience, caller.board_fd, false);
+		if (failure && !audience->missed.why)
+			audience->missed =
+				upmu_explain_no_board(&audience->arena, caller.pid, failure);
+		if (audience->program_count >= audience->prune_at)
+			prune(audience);
+	}
+	if (audience->door.may_have_overflowed)
+		note_missed(
+			audience,
+			(struct upmu_refusal){
+				"processes started faster than they were taken in, so some may be "
+				"missing",
+				"call upmu_dispatch as soon as the set's descriptor is readable"});
+}
+
+void upmu_audience_round(struct upmu_audience *audience)
+{
+	uint64_t now = upmu_os_now_ns();
+
+	upmu_audience_tend(audience);
+	for (struct upmu_heard_program *heard = audience->programs; heard; heard = heard->next)
+		read_program(audience, heard, false);
+	for (size_t i = 0; i < audience->count; i++)
+		upmu_app_totals_end_round(&audience->counters[i].totals, audience->is_running);
+	if (audience->is_running)
+		audience->running_ns += now - audience->last_round_ns;
+	audience->last_round_ns = now;
+}
+
+void upmu_audience_leave(struct upmu_audience *audience, bool after_fork)
+{
+	/* Those still in the queue have opened their gates for us too. */
+	if (!after_fork)
+		upmu_audience_tend(audience);
+	upmu_door_close(&audience->door);
+	for (struct upmu_heard_program *heard; (heard = audience->programs); free(heard)) {
+		audience->programs = heard->next;
+		upmu_program_unmap(&heard->program, !after_fork);
+	}
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* A set's listening to whole processes: the programs that it has reached, and what they counted. */
+#pragma once
+
+#include "base/text.h"
+#include "pmu/app/door.h"
+#include "pmu/app/program.h"
+#include "pmu/app/totals.h"
+
+struct upmu_app_counter {
+	const struct upmu_planned_counter *plan;
+	struct upmu_app_totals totals;
+	struct upmu_nearest nearest;
+	bool is_defined;
+	bool keys_overflowed;
+};
+
+struct upmu_audience {
+	const struct upmu_target_facts *target;
+	struct upmu_wishes wishes;
+	struct upmu_door door;
+	struct upmu_heard_program *programs;
+	size_t program_count;
+	size_t prune_at; /* look for programs that have ended once there are this many */
+	bool has_heard_any;
+	struct upmu_arena arena;
+	struct upmu_refusal missed; /* why a process was left out, if one was */
+
+	bool is_running;
+	uint64_t running_ns;
+	uint64_t last_round_ns;
+	size_t cpu_count;
+	uint64_t *scratch; /* one count a CPU */
+	size_t count;
+	struct upmu_app_counter counters[];
+};
+
+/* Owns `fd` either way. Only a shortage is a failure; other trouble is left in `missed`. */
+int upmu_audience_admit(struct upmu_audience *audience, int fd, bool must_wish);
+
+/* Takes in the command's new processes, and lets go of those that have ended. */
+void upmu_audience_tend(struct upmu_audience *audience);
+
+/* Reads every board, and credits what is new if the audience is running. */
+void upmu_audience_round(struct upmu_audience *audience);
+
+void upmu_audience_leave(struct upmu_audience *audience, bool after_fork);

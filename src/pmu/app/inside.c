@@ -1,0 +1,223 @@
+/* SPDX-License-Identifier: MIT */
+/* The driver for a listener inside the firing process: one thread's count, or overflows. */
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "event/app.h"
+#include "os/clock.h"
+#include "os/process.h"
+#include "os/ring.h"
+#include "pmu/app/remarks.h"
+#include "pmu/app/watchers.h"
+
+struct inside {
+	struct upmu_watcher *watcher;
+	struct upmu_sample_queue *queue;
+	struct upmu_overflows *overflows;
+	bool is_running;
+	uint64_t running_ns; /* as of the last stop */
+	uint64_t started_ns;
+};
+
+static void close_inside(void *handle, bool after_fork)
+{
+	struct inside *inside = handle;
+
+	if (inside->watcher && !after_fork)
+		upmu_watcher_remove(inside->watcher);
+	if (inside->queue && inside->queue->wake_fd >= 0)
+		close(inside->queue->wake_fd);
+	free(inside->queue);
+	free(inside);
+}
+
+static int make_queue(struct inside *inside, const struct upmu_batch_request *request)
+{
+	size_t capacity = request->target->buffer_bytes / sizeof(struct upmu_queued_sample) + 1;
+	struct upmu_sample_queue *queue =
+		calloc(1, sizeof *queue + capacity * sizeof *queue->samples);
+
+	if (!queue)
+		return -ENOMEM;
+	inside->queue = queue;
+	queue->capacity = capacity;
+	queue->period = queue->left = request->counters->pace.period;
+	queue->lost = &inside->overflows->lost;
+	queue->wake_fd = UPMU_NEW_FD(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+	return queue->wake_fd < 0 ? queue->wake_fd : 0;
+}
+
+static struct upmu_refusal find_objection(const struct upmu_batch_request *request)
+{
+	const struct upmu_target_facts *target = request->target;
+	pid_t tid = request->place.tid;
+
+	if (request->counters->pace.frequency)
+		return (struct upmu_refusal){
+			"a program's event has no clock to keep a frequency by",
+			"give it a period instead"};
+	if (tid < 0 && (target->kind != UPMU_TARGET_PROCESSES || target->pids.count != 1 ||
+	                target->pids.items[0] != getpid()))
+		return (struct upmu_refusal){
+			"a handler for a program's event must be in the process that fires it",
+			"count that process alone, from inside it; or give the event period=0 and "
+			"read it on a timer"};
+	/* Signal 0 is never sent. */
+	if (tid >= 0 && tgkill(getpid(), tid, 0) < 0)
+		return (struct upmu_refusal){"from outside a process, its events can be counted "
+		                             "only for the whole of it",
+		                             "name the process instead of the thread"};
+	return (struct upmu_refusal){0};
+}
+
+static int open_inside(const struct upmu_batch_request *request, void **handle, size_t *failed)
+{
+	const struct upmu_planned_counter *plan = request->counters->plan;
+
+	*failed = 0;
+	*request->refusal = find_objection(request);
+	if (request->refusal->why)
+		return -ENOTSUP;
+	int result = upmu_own_board_ensure();
+	if (result < 0) {
+		*request->refusal = upmu_explain_no_board(request->arena, getpid(), -result);
+		return result;
+	}
+
+	struct inside *inside = calloc(1, sizeof *inside);
+	if (!inside)
+		return -ENOMEM;
+	inside->overflows = request->counters->overflows;
+	if (request->counters->pace.period)
+		result = make_queue(inside, request);
+	if (result == 0)
+		inside->watcher = upmu_watcher_add(
+			plan->name, request->place.tid < 0 ? 0 : request->place.tid,
+			plan->config[0] == UPMU_APP_ONE_KEY ? &plan->config[1] : NULL,
+			inside->queue);
+	if (!inside->watcher) {
+		close_inside(inside, false);
+		return result < 0 ? result : -ENOMEM;
+	}
+	*handle = inside;
+	return 0;
+}
+
+static int set_running(void *handle, bool running)
+{
+	struct inside *inside = handle;
+	uint64_t now = upmu_os_now_ns();
+
+	if (inside->is_running)
+		inside->running_ns += now - inside->started_ns;
+	inside->started_ns = now;
+	inside->is_running = running;
+	__atomic_store_n(&inside->watcher->is_running, running, __ATOMIC_SEQ_CST);
+	return 0;
+}
+
+static int read_inside(void *handle, struct upmu_reading *reading)
+{
+	struct inside *inside = handle;
+
+	reading->values[0] = __atomic_load_n(&inside->watcher->count, __ATOMIC_RELAXED);
+	/* The clock would cost more than the rest of the read, so a running count's time lags. */
+	reading->enabled_ns = reading->running_ns = inside->running_ns;
+	return __atomic_load_n(&inside->watcher->interest.index, __ATOMIC_RELAXED) == UINT64_MAX
+	               ? UPMU_READ_REMARKED
+	               : 0;
+}
+
+static void remark(void *handle, size_t counter, struct upmu_remark *remark)
+{
+	const char *name = ((struct inside *)handle)->watcher->interest.name;
+	struct upmu_nearest nearest = {.wanted = name};
+
+	(void)counter;
+	if (!upmu_own_event_exists(name, &nearest))
+		upmu_remark_undefined(remark, &nearest);
+}
+
+static void describe(const struct upmu_target_facts *target,
+                     const struct upmu_counter_request *counter,
+                     struct upmu_description *description)
+{
+	(void)counter;
+	if (target->inherit)
+		description->note =
+			target->kind == UPMU_TARGET_PROCESSES
+				? "leaves out child processes"
+				: "leaves out the threads and children that the thread starts";
+}
+
+static int watch(void *handle, int epoll_fd)
+{
+	struct inside *inside = handle;
+
+	/* Edge-triggered, so each write wakes the set and the count never needs reading. */
+	return inside->queue ? upmu_os_watch_edges(inside->queue->wake_fd, epoll_fd) : 0;
+}
+
+static struct upmu_queued_sample *next_sample(struct upmu_sample_queue *queue)
+{
+	struct upmu_queued_sample *sample = &queue->samples[queue->tail % queue->capacity];
+
+	return __atomic_load_n(&sample->turn, __ATOMIC_SEQ_CST) ==
+	                       2 * (queue->tail / queue->capacity) + 1
+	               ? sample
+	               : NULL;
+}
+
+static bool has_samples(void *handle)
+{
+	return next_sample(((struct inside *)handle)->queue) != NULL;
+}
+
+static size_t deliver(void *handle, const struct upmu_delivery *delivery)
+{
+	struct inside *inside = handle;
+	struct upmu_sample_queue *queue = inside->queue;
+	struct upmu_sample sample = {
+		.size = sizeof sample, .index = inside->overflows->index, .pid = getpid()};
+	struct upmu_queued_sample *queued;
+	size_t delivered = 0;
+
+	/* Cleared before we look, so that a sample that we miss wakes us again. */
+	__atomic_store_n(&queue->is_awake, false, __ATOMIC_SEQ_CST);
+	/* Only up to here, or a handler that fires its own event would never let us finish. */
+	uint64_t head = __atomic_load_n(&queue->head, __ATOMIC_SEQ_CST);
+	while (queue->tail != head && !__atomic_load_n(delivery->cancelled, __ATOMIC_RELAXED) &&
+	       (queued = next_sample(queue))) {
+		sample.cpu = queued->cpu;
+		sample.tid = queued->tid;
+		sample.time_ns = queued->time_ns;
+		sample.ip = queued->ip;
+		__atomic_store_n(&queued->turn, 2 * (queue->tail++ / queue->capacity) + 2,
+		                 __ATOMIC_RELEASE);
+		__atomic_add_fetch(&inside->overflows->delivered, 1, __ATOMIC_RELAXED);
+		delivered++;
+		delivery->handler(delivery->set, &sample, delivery->context);
+	}
+	return delivered;
+}
+
+static int change_period(void *handle, size_t counter, uint64_t period)
+{
+	struct upmu_sample_queue *queue = ((struct inside *)handle)->queue;
+
+	(void)counter;
+	__atomic_store_n(&queue->period, period, __ATOMIC_RELAXED);
+	__atomic_store_n(&queue->left, period, __ATOMIC_RELAXED);
+	return 0;
+}
+
+#define OPERATIONS                                                                                 \
+	.open = open_inside, .close = close_inside, .read = read_inside,                           \
+	.set_running = set_running, .describe = describe, .remark = remark, .watch = watch,        \
+	.has_samples = has_samples, .deliver = deliver, .change_period = change_period
+
+const struct upmu_driver upmu_app_thread_driver = {.flags = UPMU_DRIVER_SAMPLES, OPERATIONS};
+const struct upmu_driver upmu_app_handler_driver = {
+	.flags = UPMU_DRIVER_SAMPLES | UPMU_DRIVER_WHOLE_TARGET, OPERATIONS};

@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: MIT */
+#include "pmu/app/keys.h"
+
+#include <sys/mman.h>
+
+#include "base/error.h"
+
+#define BEING_CLAIMED UINT64_MAX
+#define LAST_LEVEL (UPMU_KEY_LEVELS - 1)
+/* At half full, a run this long comes about once in 10^10 claims. */
+#define MOST_PROBES 128
+
+_Static_assert(1 << (UPMU_FIRST_LEVEL_BITS + 2 * LAST_LEVEL) == 2 * UPMU_APP_MAX_KEYS,
+               "the last level holds every key at half full");
+
+__attribute__((noinline)) static char *map_level(struct upmu_keys *keys, unsigned level)
+{
+	size_t bytes = upmu_level_offset(level + 1, 0);
+	int saved_errno = errno;
+	char *earlier = NULL;
+	/* An old size of 0 maps the same file again, even if the program has closed its descriptor.
+	 */
+	char *mapping = mremap(keys->header, 0, bytes, MREMAP_MAYMOVE);
+
+	if (mapping == MAP_FAILED) {
+		mapping = NULL;
+	} else if (!__atomic_compare_exchange_n(&keys->levels[level], &earlier, mapping, false,
+	                                        __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
+		munmap(mapping, bytes);
+		mapping = earlier;
+	}
+	errno = saved_errno;
+	return mapping;
+}
+
+static inline struct upmu_key_entry *table_of(struct upmu_keys *keys, unsigned level,
+                                              unsigned shard)
+{
+	char *mapping = __atomic_load_n(&keys->levels[level], __ATOMIC_ACQUIRE);
+
+	if (UPMU_UNLIKELY(!mapping) && !(mapping = map_level(keys, level)))
+		return NULL;
+	return (struct upmu_key_entry *)(mapping + upmu_level_offset(level, shard));
+}
+
+static inline unsigned newest_level(const struct upmu_keys *keys, unsigned shard)
+{
+	uint32_t level = __atomic_load_n(&keys->header->shards[shard].level, __ATOMIC_RELAXED);
+
+	return level < LAST_LEVEL ? level : LAST_LEVEL;
+}
+
+/* Reading a hole would fill it, so a level that nobody has used is left alone. */
+static bool is_used(const struct upmu_keys *keys, unsigned level, unsigned shard)
+{
+	return __atomic_load_n(&keys->header->shards[shard].used[level], __ATOMIC_RELAXED) != 0;
+}
+
+struct probe {
+	struct upmu_key_entry *table;
+	size_t mask;
+	size_t at;
+	size_t end;
+};
+
+static inline struct probe start_probe(struct upmu_key_entry *table, unsigned level, uint64_t event,
+                                       uint64_t key)
+{
+	size_t at = upmu_mix(key + event * 0x9e3779b97f4a7c15ULL) >> 32;
+
+	return (struct probe){table, upmu_level_entries(level) - 1, at,
+	                      table ? at + MOST_PROBES : at};
+}
+
+/* The next entry for the key. NULL at a free entry, where `at` then stays, or at the bound. */
+static inline struct upmu_key_entry *next_match(struct probe *probe, uint64_t event, uint64_t key)
+{
+	while (probe->at != probe->end) {
+		struct upmu_key_entry *entry = &probe->table[probe->at & probe->mask];
+		/* Acquire: the claimer stores the key before the owner. */
+		uint64_t owner = __atomic_load_n(&entry->owner, __ATOMIC_ACQUIRE);
+
+		if (!owner)
+			break;
+		probe->at++;
+		if (UPMU_LIKELY(owner == event + 1 &&
+		                __atomic_load_n(&entry->key, __ATOMIC_RELAXED) == key))
+			return entry;
+	}
+	return NULL;
+}
+
+static struct upmu_key_entry *find_or_claim(struct upmu_keys *keys, unsigned level, unsigned shard,
+                                            uint64_t event, uint64_t key)
+{
+	uint32_t *used = &keys->header->shards[shard].used[level];
+	struct probe probe = start_probe(table_of(keys, level, shard), level, event, key);
+
+	for (;; probe.at++) {
+		struct upmu_key_entry *entry = next_match(&probe, event, key);
+		uint64_t unowned = 0;
+
+		if (entry || probe.at == probe.end ||
+		    __atomic_load_n(used, __ATOMIC_RELAXED) >= upmu_level_entries(level) / 2)
+			return entry;
+		entry = &probe.table[probe.at & probe.mask];
+		/* Losing the race, we move on: to wait for the winner could be to wait for ever. */
+		if (!__atomic_compare_exchange_n(&entry->owner, &unowned, BEING_CLAIMED, false,
+		                                 __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+			continue;
+		__atomic_store_n(&entry->key, key, __ATOMIC_RELAXED);
+		__atomic_store_n(&entry->owner, event + 1, __ATOMIC_RELEASE);
+		__atomic_add_fetch(used, 1, __ATOMIC_RELAXED);
+		return entry;
+	}
+}
+
+/* A key that has a row must go on counting in it, though no new one fits. */
+static struct upmu_key_entry *find_anywhere(struct upmu_keys *keys, uint64_t event, uint64_t key)
+{
+	for (unsigned shard = 0; shard < UPMU_KEY_SHARDS; shard++)
+		for (unsigned level = 0; level <= newest_level(keys, shard); level++) {
+			if (!is_used(keys, level, shard))
+				continue;
+			struct probe probe =
+				start_probe(table_of(keys, level, shard), level, event, key);
+			struct upmu_key_entry *entry = next_match(&probe, event, key);
+			if (entry)
+				return entry;
+		}
+	return NULL;
+}
+
+__attribute__((noinline)) static struct upmu_key_entry *
+place_key(struct upmu_keys *keys, unsigned shard, uint64_t event, uint64_t key)
+{
+	for (uint32_t level = newest_level(keys, shard);; level++) {
+		struct upmu_key_entry *entry = find_or_claim(keys, level, shard, event, key);
+		uint32_t full = level;
+
+		if (entry)
+			return entry;
+		if (level == LAST_LEVEL || !table_of(keys, level + 1, shard))
+			return find_anywhere(keys, event, key);
+		__atomic_compare_exchange_n(&keys->header->shards[shard].level, &full, level + 1,
+		                            false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+	}
+}
+
+bool upmu_keys_add(struct upmu_keys *keys, unsigned cpu, uint64_t event, uint64_t key,
+                   uint64_t amount)
+{
+	unsigned shard = cpu % UPMU_KEY_SHARDS, level = newest_level(keys, shard);
+	struct probe probe = start_probe(table_of(keys, level, shard), level, event, key);
+	struct upmu_key_entry *entry = next_match(&probe, event, key);
+
+	if (UPMU_UNLIKELY(!entry) && !(entry = place_key(keys, shard, event, key)))
+		return false;
+	__atomic_add_fetch(&entry->count, amount, __ATOMIC_RELAXED);
+	return true;
+}
+
+bool upmu_keys_find(struct upmu_keys *keys, uint64_t event, uint64_t key, uint64_t *count)
+{
+	*count = 0;
+	for (unsigned level = 0; level < UPMU_KEY_LEVELS; level++)
+		for (unsigned shard = 0; shard < UPMU_KEY_SHARDS; shard++) {
+			if (!is_used(keys, level, shard))
+				continue;
+			struct probe probe =
+				start_probe(table_of(keys, level, shard), level, event, key);
+			if (!probe.table)
+				return false;
+			for (struct upmu_key_entry *entry;
+			     (entry = next_match(&probe, event, key));)
+				*count += __atomic_load_n(&entry->count, __ATOMIC_RELAXED);
+		}
+	return true;
+}
+
+bool upmu_keys_each(struct upmu_keys *keys, uint64_t event,
+                    void (*callback)(uint64_t key, uint64_t count, void *context), void *context)
+{
+	for (unsigned level = 0; level < UPMU_KEY_LEVELS; level++)
+		for (unsigned shard = 0; shard < UPMU_KEY_SHARDS; shard++) {
+			if (!is_used(keys, level, shard))
+				continue;
+			struct upmu_key_entry *entry = table_of(keys, level, shard);
+			if (!entry)
+				return false;
+			for (size_t left = upmu_level_entries(level); left; left--, entry++)
+				if (__atomic_load_n(&entry->owner, __ATOMIC_ACQUIRE) == event + 1)
+					callback(__atomic_load_n(&entry->key, __ATOMIC_RELAXED),
+					         __atomic_load_n(&entry->count, __ATOMIC_RELAXED),
+					         context);
+		}
+	return true;
+}
+
+void upmu_keys_unmap(struct upmu_keys *keys)
+{
+	for (unsigned level = 0; level < UPMU_KEY_LEVELS; level++)
+		if (keys->levels[level])
+			munmap(keys->levels[level], upmu_level_offset(level + 1, 0));
+}

@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A program's board: the sparse memfd that it fires into, and that listeners map.
+ *
+ *   row 0        the header
+ *   row 1        a gate for each event, then each event's count of keys past the limit
+ *   row 2 + n    CPU n's counts: those added by rseq, then those added atomically
+ *   directory    each event's name and description
+ *   keys         see keys.h
+ *
+ * Programs and listeners are upgraded apart, so any change here needs a new version. Neither side
+ * trusts the contents: offsets come from the file's sealed size, and all else is bounded at use.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <upmu/app.h>
+
+#define UPMU_BOARD_NAME "upmu-app"
+#define UPMU_BOARD_MAGIC 0x7070612d756d7075ULL /* "upmu-app" */
+#define UPMU_BOARD_VERSION 1
+
+/* The largest page size, so that a CPU that never fires costs no memory. */
+#define UPMU_ROW_BYTES 65536UL
+#define UPMU_MOST_BOARD_CPUS 8192
+
+/* Listeners ask for events by a hash of the name, so that they can ask before the definition. */
+#define UPMU_BUCKETS 1024
+
+enum upmu_gate {
+	UPMU_GATE_COUNT = UPMU_GATE_COUNT_,
+	UPMU_GATE_KEYS = 2,
+	UPMU_GATE_WATCHED = 4, /* by a listener inside the process: see watchers.h */
+};
+
+struct upmu_board_header {
+	uint64_t magic;
+	uint32_t version;
+	uint32_t event_count;
+	uint8_t wanted[UPMU_BUCKETS]; /* the gate for each bucket's events */
+};
+
+/* Two adds that race lose nothing only if both are of one kind, so each kind has its own slots. */
+struct upmu_board_row {
+	uint64_t by_rseq[UPMU_APP_MAX_EVENTS];
+	uint64_t by_atomics[UPMU_APP_MAX_EVENTS];
+};
+
+struct upmu_board_entry {
+	char name[UPMU_APP_MAX_NAME + 1];
+	char description[UPMU_APP_MAX_DESCRIPTION + 1];
+};
+
+struct upmu_board {
+	union {
+		struct upmu_board_header header;
+		char first_row[UPMU_ROW_BYTES];
+	};
+	uint64_t gates[UPMU_APP_MAX_EVENTS];
+	uint64_t other_keys[UPMU_APP_MAX_EVENTS];
+	struct upmu_board_row rows[];
+};
+
+_Static_assert(offsetof(struct upmu_board, rows) - offsetof(struct upmu_board, gates) == 0x10000 &&
+                       sizeof(struct upmu_board_row) == 0x10000,
+               "<upmu/app.h> has these distances inline");
+
+#define UPMU_DIRECTORY_BYTES (UPMU_APP_MAX_EVENTS * sizeof(struct upmu_board_entry))
+
+static inline size_t upmu_board_keys_offset(size_t cpu_count)
+{
+	return sizeof(struct upmu_board) + cpu_count * UPMU_ROW_BYTES + UPMU_DIRECTORY_BYTES;
+}
+
+static inline struct upmu_board_entry *upmu_board_directory(struct upmu_board *board,
+                                                            size_t cpu_count)
+{
+	return (struct upmu_board_entry *)&board->rows[cpu_count];
+}
+
+/* FNV-1a. */
+static inline unsigned upmu_bucket_of(const char *name)
+{
+	uint32_t hash = 2166136261U;
+
+	for (size_t i = 0; i < UPMU_APP_MAX_NAME && name[i]; i++)
+		hash = (hash ^ (uint8_t)name[i]) * 16777619U;
+	return (hash ^ hash >> 16) % UPMU_BUCKETS;
+}

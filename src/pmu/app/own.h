@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/* This process's own board, and the events that it has defined. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/text.h"
+#include "pmu/app/keys.h"
+#include "pmu/app/wishes.h"
+
+/* What firing needs. Set before the first event is published; a fork keeps the addresses. */
+struct upmu_own_board {
+	struct upmu_board_view view;
+	struct upmu_keys keys;
+	ptrdiff_t rseq_offset;
+};
+
+extern struct upmu_own_board upmu_own_board;
+
+/* Makes the board if there is none yet. Gives a plain errno. */
+int upmu_own_board_ensure(void);
+
+/* Whether the name is defined; if not, `nearest` is offered those that are. */
+bool upmu_own_event_exists(const char *name, struct upmu_nearest *nearest);
+
+/* Something inside the process that listens to an event by name, before or after its definition. */
+struct upmu_interest {
+	const char *name;
+	uint64_t index; /* the event's, or UINT64_MAX until it is defined; atomic */
+	struct upmu_interest *next, **link;
+};
+
+/* While an event has any, its gate has UPMU_GATE_WATCHED. */
+void upmu_own_interest_add(struct upmu_interest *interest);
+void upmu_own_interest_remove(struct upmu_interest *interest);
+
+/* Each defined event's bucket, by index. */
+extern uint16_t upmu_own_buckets[UPMU_APP_MAX_EVENTS];

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: MIT */
+#include "pmu/app/program.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#define DAMAGED                                                                                    \
+	(struct upmu_refusal)                                                                      \
+	{                                                                                          \
+		"the memory that holds the program's events is damaged", "restart the program"     \
+	}
+
+static size_t mapped_bytes(const struct upmu_program *program)
+{
+	return upmu_board_keys_offset(program->view.cpu_count) + UPMU_ROW_BYTES;
+}
+
+static struct upmu_refusal check_board(int fd, size_t *cpu_count, struct upmu_arena *arena)
+{
+	size_t fixed_bytes = upmu_board_keys_offset(0) + UPMU_KEYS_BYTES;
+	struct upmu_board_header header;
+	struct statfs system;
+	struct stat status;
+	int seals = fcntl(fd, F_GET_SEALS);
+
+	/* Only sealed, ordinary shared memory is sure never to raise SIGBUS. */
+	if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstatfs(fd, &system) < 0 ||
+	    system.f_type != TMPFS_MAGIC || fstat(fd, &status) < 0 ||
+	    pread(fd, &header, sizeof header, 0) != sizeof header)
+		return DAMAGED;
+	if (header.magic != UPMU_BOARD_MAGIC)
+		return header.magic
+		               ? DAMAGED
+		               : (struct upmu_refusal){
+					 "the program's events are not set up yet, or were wiped",
+					 "try again, or restart the program"};
+	if (header.version != UPMU_BOARD_VERSION)
+		return (struct upmu_refusal){
+			upmu_arena_printf(arena,
+		                          "the program's events have layout version %u, and this "
+		                          "upmu reads %d",
+		                          header.version, UPMU_BOARD_VERSION),
+			"upgrade upmu to the release that the program runs with",
+		};
+	*cpu_count = ((size_t)status.st_size - fixed_bytes) / UPMU_ROW_BYTES;
+	if (!*cpu_count || *cpu_count > UPMU_MOST_BOARD_CPUS)
+		return DAMAGED;
+	return (struct upmu_refusal){0};
+}
+
+int upmu_program_map(struct upmu_program *program, int fd, struct upmu_arena *arena,
+                     struct upmu_refusal *refusal)
+{
+	*program = (struct upmu_program){.view.fd = fd};
+	*refusal = check_board(fd, &program->view.cpu_count, arena);
+	void *mapping = refusal->why ? MAP_FAILED
+	                             : mmap(NULL, mapped_bytes(program), PROT_READ | PROT_WRITE,
+	                                    MAP_SHARED, fd, 0);
+
+	if (mapping == MAP_FAILED) {
+		if (!refusal->why && errno != ENOMEM)
+			*refusal = DAMAGED;
+		close(fd);
+		return refusal->why ? -EPROTO : -ENOMEM;
+	}
+	/* A child with a copy of the mapping would keep our locks for as long as it lived. */
+	madvise(mapping, mapped_bytes(program), MADV_DONTFORK);
+	madvise(mapping, mapped_bytes(program), MADV_DONTDUMP);
+	program->view.board = mapping;
+	program->keys.header =
+		(void *)((char *)mapping + upmu_board_keys_offset(program->view.cpu_count));
+	return 0;
+}
+
+void upmu_program_unmap(struct upmu_program *program, bool sweep)
+{
+	if (sweep) {
+		upmu_wishes_withdraw(program->view.fd);
+		/* Once the program has gone, the memory goes with the last descriptor. */
+		if (upmu_board_is_alive(program->view.fd))
+			upmu_wishes_sweep(program->view);
+		upmu_keys_unmap(&program->keys);
+		munmap(program->view.board, mapped_bytes(program));
+	}
+	close(program->view.fd);
+}
+
+struct upmu_board_entry upmu_program_entry(const struct upmu_program *program, size_t index)
+{
+	struct upmu_board_entry entry =
+		upmu_board_directory(program->view.board, program->view.cpu_count)[index];
+
+	entry.name[UPMU_APP_MAX_NAME] = entry.description[UPMU_APP_MAX_DESCRIPTION] = '\0';
+	return entry;
+}
+
+/*
+ * Reading a hole would fill it, and so spend memory on CPUs that never fired. So ask the kernel
+ * where the next data is, which takes one call for each run of holes.
+ */
+void upmu_program_add_counts(struct upmu_program *program, size_t index, uint64_t *counts,
+                             size_t cpu_count)
+{
+	const size_t half = UPMU_ROW_BYTES / 2;
+	bool is_first_page = (index + 1) * sizeof(uint64_t) <= 4096;
+	off_t next_data = 0;
+
+	for (size_t row = 0; row < 2 * program->view.cpu_count; row++) {
+		off_t slot = (off_t)(offsetof(struct upmu_board, rows) + row * half +
+		                     index * sizeof(uint64_t));
+		uint64_t *filled = &program->filled_rows[row / 64], bit = 1ULL << row % 64;
+
+		if (!is_first_page || !(*filled & bit)) {
+			if (next_data < slot)
+				next_data = lseek(program->view.fd, slot, SEEK_DATA);
+			if (next_data > slot)
+				continue;
+			*filled |= is_first_page ? bit : 0;
+		}
+		counts[row / 2 < cpu_count ? row / 2 : cpu_count - 1] += __atomic_load_n(
+			(const uint64_t *)((const char *)program->view.board + slot),
+			__ATOMIC_RELAXED);
+	}
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/* A listener's hold on another program's board. Nothing in the board is trusted. */
+#pragma once
+
+#include "base/arena.h"
+#include "pmu/app/keys.h"
+#include "pmu/app/wishes.h"
+
+struct upmu_program {
+	struct upmu_board_view view;
+	struct upmu_keys keys;
+	uint64_t filled_rows[2 * UPMU_MOST_BOARD_CPUS / 64]; /* half rows known not to be holes */
+};
+
+/* Checks and maps the board, and owns `fd` either way. Gives -EPROTO with the refusal. */
+int upmu_program_map(struct upmu_program *program, int fd, struct upmu_arena *arena,
+                     struct upmu_refusal *refusal);
+
+/* Without `sweep`, as after a fork, the board and its locks are left as they are. */
+void upmu_program_unmap(struct upmu_program *program, bool sweep);
+
+/* A copy that ends in NULs, whatever the board holds. */
+struct upmu_board_entry upmu_program_entry(const struct upmu_program *program, size_t index);
+
+/* Adds the event's count on each CPU to `counts`, which has `cpu_count` of them. */
+void upmu_program_add_counts(struct upmu_program *program, size_t index, uint64_t *counts,
+                             size_t cpu_count);
+
+/*
+ * Opens each of a running process's boards, of which there is one for each copy of the library, and
+ * gives the callback its descriptor. Gives -ESRCH; or, with the refusal, -EACCES, -ENOTSUP if it is
+ * out of reach, or -ENOENT if it has none.
+ */
+int upmu_program_each_board(pid_t pid, int (*callback)(int fd, void *context), void *context,
+                            struct upmu_arena *arena, struct upmu_refusal *refusal);

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Listeners inside the firing process: those that count one thread, or call a handler.
+ *
+ * Firing finds them as the kernel finds a software event's, in a hash table, by event and thread.
+ * Nodes are never unlinked or freed, only reused in the same chain, so firing needs no lock.
+ */
+#pragma once
+
+#include "pmu/app/own.h"
+
+struct upmu_queued_sample {
+	uint64_t turn; /* which lap of the queue may write it (even) or read it (odd); atomic */
+	int cpu;
+	pid_t tid;
+	uint64_t time_ns;
+	uint64_t ip;
+};
+
+/* What a watcher with a period needs. Fields that firing touches are atomic. */
+struct upmu_sample_queue {
+	uint64_t period;
+	uint64_t left; /* until the next overflow */
+	uint64_t *lost;
+	int wake_fd;
+	bool is_awake; /* the descriptor has been written since the last delivery */
+	uint64_t head;
+	uint64_t tail;
+	size_t capacity;
+	struct upmu_queued_sample samples[];
+};
+
+struct upmu_watcher {
+	/* A line of its own, since each thread adds to its own. */
+	_Alignas(64) struct upmu_watcher *next;
+	pid_t tid;       /* 0 for every thread; atomic */
+	bool is_running; /* atomic */
+	bool is_taken;
+	bool has_key;
+	unsigned firing; /* threads that are inside it; atomic */
+	uint64_t key;
+	uint64_t count;                  /* atomic */
+	struct upmu_sample_queue *queue; /* or NULL */
+	struct upmu_interest interest;
+};
+
+/* A stopped watcher, or NULL without memory. `name` and `queue` must outlast it. */
+struct upmu_watcher *upmu_watcher_add(const char *name, pid_t tid, const uint64_t *key,
+                                      struct upmu_sample_queue *queue);
+
+/* Waits for the threads that are firing into it. */
+void upmu_watcher_remove(struct upmu_watcher *watcher);
+
+/* `key` is NULL for a firing without one. */
+void upmu_watchers_fire(uint64_t event, const uint64_t *key, uint64_t amount, const void *ip);
+
+/* In a child of fork, which inherits no listener. */
+void upmu_watchers_forget(void);

@@ -1,0 +1,217 @@
+/* SPDX-License-Identifier: MIT */
+/* Values for one CPU, thread or key at a time. */
+#include "base/sized.h"
+#include "set/set.h"
+
+/* The parts that the event's driver splits it into. */
+struct split {
+	struct upmu_part *items;
+	size_t count;
+};
+
+static struct split split_of(const struct upmu_event *event)
+{
+	struct split split = {0};
+
+	if (event->splitter)
+		split.count = event->splitter->lane->driver->parts(
+			event->splitter->handle, event->splitter_slot, &split.items);
+	return split;
+}
+
+void upmu_reset_split_parts(struct upmu_event *event)
+{
+	struct split split = split_of(event);
+
+	UPMU_EACH(part, split)
+		part->baseline = part->count;
+}
+
+/* A part has its whole's quality and note. */
+static struct upmu_value value_of_part(struct upmu_value whole, const struct upmu_part *part)
+{
+	whole.count = whole.raw = part->count - part->baseline;
+	if (whole.quality != UPMU_UNAVAILABLE)
+		whole.value = (double)whole.count;
+	whole.cpu = part->cpu;
+	whole.key = part->key;
+	whole.flags |= part->flags;
+	return whole;
+}
+
+/* The end of the run of tallies from `first` that are at one place. Says if any is shown. */
+static size_t end_of_part(const struct upmu_event *event, size_t first, bool *is_shown)
+{
+	struct upmu_tally *const *tallies = event->tallies.items;
+	size_t end = first;
+
+	for (*is_shown = false;
+	     end < event->tallies.count && tallies[end]->cpu == tallies[first]->cpu &&
+	     tallies[end]->tid == tallies[first]->tid;
+	     end++)
+		*is_shown |= tallies[end]->is_shown;
+	return end;
+}
+
+static void sum_part(struct upmu_set *set, struct upmu_event *event, size_t first, size_t end,
+                     unsigned flags, struct upmu_value *value)
+{
+	upmu_sum_tallies(set, event, end > first ? event->tallies.items + first : NULL, end - first,
+	                 flags, value);
+	if (end == first)
+		return;
+	value->cpu = event->tallies.items[first]->cpu;
+	value->tid = event->tallies.items[first]->tid;
+	if (value->cpu >= 0)
+		value->scope = event->cpu_scope;
+}
+
+/* Where parts are written. Without `values` they are only counted. */
+struct writer {
+	struct upmu_value *values;
+	size_t count;
+	unsigned flags;
+};
+
+static void write_tallies(struct upmu_set *set, struct upmu_event *event, size_t first, size_t end,
+                          struct writer *writer)
+{
+	struct upmu_value value;
+
+	if (writer->values) {
+		sum_part(set, event, first, end, writer->flags, &value);
+		upmu_sized_put(writer->values, writer->count, &value, sizeof value);
+	}
+	writer->count++;
+}
+
+static void write_split(struct upmu_set *set, struct upmu_event *event, struct writer *writer)
+{
+	struct split split = split_of(event);
+	size_t before = writer->count;
+	struct upmu_value whole;
+
+	if (!split.count)
+		return;
+	sum_part(set, event, 0, event->tallies.count, 0, &whole);
+	UPMU_EACH(part, split) {
+		struct upmu_value value = value_of_part(whole, part);
+
+		if (part->is_shown && writer->values)
+			upmu_sized_put(writer->values, writer->count, &value, sizeof value);
+		writer->count += part->is_shown;
+	}
+	if (writer->values && writer->count > before && (writer->flags & UPMU_READ_RESET))
+		sum_part(set, event, 0, event->tallies.count, UPMU_READ_RESET, &whole);
+}
+
+static size_t write_parts(struct upmu_set *set, struct writer writer)
+{
+	UPMU_EACH(event, set->events) {
+		size_t before = writer.count;
+		bool is_shown;
+
+		write_split(set, event, &writer);
+		if (writer.count > before)
+			continue;
+		for (size_t first = 0, end; first < event->tallies.count; first = end) {
+			end = end_of_part(event, first, &is_shown);
+			if (is_shown)
+				write_tallies(set, event, first, end, &writer);
+		}
+		if (writer.count == before)
+			write_tallies(set, event, 0, 0, &writer);
+	}
+	return writer.count;
+}
+
+int upmu_read_parts(struct upmu_set *set, struct upmu_value *values, size_t capacity,
+                    unsigned flags)
+{
+	int result = capacity ? upmu_check_read(NULL, values, capacity, flags) : 0;
+
+	if (result == 0)
+		result = upmu_set_lock(set);
+	if (result < 0)
+		return result;
+	if (capacity)
+		upmu_read_batches(set);
+	size_t count = write_parts(set, (struct writer){0});
+	if (count <= capacity)
+		write_parts(set, (struct writer){.values = values, .flags = flags});
+	upmu_set_unlock(set);
+	return (int)count;
+}
+
+static bool take_split_cpu(struct upmu_set *set, struct upmu_event *event, int cpu, unsigned flags,
+                           struct upmu_value *value)
+{
+	if (event->splitter && set->is_running)
+		upmu_batch_read(event->splitter);
+	struct split split = split_of(event);
+	if ((size_t)cpu >= split.count || split.items[cpu].cpu != cpu)
+		return false;
+	sum_part(set, event, 0, event->tallies.count, 0, value);
+	*value = value_of_part(*value, &split.items[cpu]);
+	if (flags & UPMU_READ_RESET) {
+		split.items[cpu].baseline = split.items[cpu].count;
+		event->tallies.items[0]->total.raw -= value->raw;
+	}
+	return true;
+}
+
+static void sum_cpu(struct upmu_set *set, struct upmu_event *event, int cpu, unsigned flags,
+                    struct upmu_value *value)
+{
+	size_t first = 0, end = event->tallies.count;
+	bool is_shown = false;
+
+	while (first < end) {
+		size_t middle = first + (end - first) / 2;
+
+		if (event->tallies.items[middle]->cpu < cpu)
+			first = middle + 1;
+		else
+			end = middle;
+	}
+	if (first < event->tallies.count && event->tallies.items[first]->cpu == cpu)
+		end = end_of_part(event, first, &is_shown);
+	if (is_shown) {
+		sum_part(set, event, first, end, flags, value);
+		return;
+	}
+	*value = event->blank;
+	value->cpu = cpu;
+	if (event->alternative)
+		upmu_apply_conditions(set, event, UPMU_NOT_HERE, value);
+}
+
+int upmu_read_cpu(struct upmu_set *set, int cpu, struct upmu_value *values, size_t capacity,
+                  unsigned flags)
+{
+	int result = upmu_check_read(set, values, capacity, flags);
+
+	if (result == 0 && set &&
+	    (cpu < 0 || (size_t)cpu >= set->cpus.count || !set->cpus.items[cpu].is_wanted))
+		return UPMU_FAIL(
+			ENODEV, ("cannot read CPU %d", cpu), ("the set does not count that CPU"),
+			("open it on the machine, or on a list of CPUs that has this one"));
+	if (result == 0)
+		result = upmu_set_lock(set);
+	if (result < 0)
+		return result;
+	if (set->is_running) {
+		upmu_hotplug_follow(set, cpu, cpu + 1);
+		UPMU_EACH(batch, set->cpus.items[cpu].batches)
+			upmu_batch_read(*batch);
+	}
+	UPMU_EACH(event, set->events) {
+		struct upmu_value value;
+
+		if (!take_split_cpu(set, event, cpu, flags, &value))
+			sum_cpu(set, event, cpu, flags, &value);
+		upmu_sized_put(values, value.index, &value, sizeof value);
+	}
+	upmu_set_unlock(set);
+	return (int)upmu_event_count(set);
+}
