@@ -359,9 +359,8 @@ UPMU_API int upmu_event_info(struct upmu_set *set, size_t index, struct upmu_eve
 
 /*
  * The set's one descriptor, which it owns. It polls readable when upmu_dispatch has work: samples
- * to deliver, a buffer to empty, a command's process to take in, or CPUs to follow. In a set
- * without a handler a read does the same work, and a value says so if that came too late. Errors:
- * -EMFILE.
+ * to deliver, a buffer to empty, a command's process to take in, or CPUs to follow. A read does all
+ * but the first too, and a value says so if that came too late. Errors: -EMFILE.
  */
 UPMU_API int upmu_fd(struct upmu_set *set);
 

@@ -131,7 +131,8 @@ const struct upmu_error *upmu_last_error(void)
 		.what = "out of memory",
 		.why = "there was none to record the failure in",
 		.fix = "free some memory",
-		.text = "out of memory",
+		.text = "out of memory\n  why: there was none to record the failure in\n  fix: "
+	                "free some memory",
 	};
 	struct record *record = own_record();
 

@@ -25,6 +25,25 @@ static bool on_same_pmus(const struct upmu_planned_alternative *first,
 	return true;
 }
 
+/* The kernel's software events run only while their group does. */
+static void tie_to_some_cores(struct upmu_arena *arena, struct upmu_planned_event *first,
+                              struct upmu_planned_event *end,
+                              const struct upmu_planned_alternative *leader)
+{
+	for (struct upmu_planned_event *event = first; event < end; event++) {
+		struct upmu_planned_alternative *best = event->alternatives.items;
+
+		if (best->quality == UPMU_UNAVAILABLE || hardware_of(event) ||
+		    best->counters.items->driver != UPMU_DRIVER_PERF)
+			continue;
+		best->on_some_cores = true;
+		best->note = upmu_arena_join(
+			arena, best->note, "; ",
+			upmu_arena_printf(arena, "counts only on the CPUs of %s, as its group does",
+		                          leader->counters.items->pmu));
+	}
+}
+
 static void check_group(struct upmu_arena *arena, struct upmu_planned_event *first,
                         struct upmu_planned_event *end)
 {
@@ -40,6 +59,8 @@ static void check_group(struct upmu_arena *arena, struct upmu_planned_event *fir
 		else if (hardware && !stranger && !on_same_pmus(leader, hardware))
 			stranger = hardware;
 	}
+	if (!stranger && leader && leader->on_some_cores)
+		tie_to_some_cores(arena, first, end, leader);
 	if (!stranger)
 		return;
 

@@ -90,7 +90,7 @@ static void place(struct upmu_resolver *resolver, struct upmu_planned_alternativ
 	if (!first)
 		return;
 	UPMU_EACH(counter, alternative->counters) {
-		counter->cpus = counter->own_cpus.count
+		counter->cpus = counter->own_cpus.items
 		                        ? upmu_cpus_intersect(arena, plan->cpus, counter->own_cpus)
 		                        : plan->cpus;
 		counter->addend = counter->kind == UPMU_PMU_CORE ? 0 : (unsigned)(counter - first);

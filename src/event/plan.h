@@ -30,7 +30,7 @@ struct upmu_planned_counter {
 	uint32_t breakpoint_access;
 	uint64_t user_read_config1; /* what asks this PMU to let a thread read its own counter */
 	double scale;
-	struct upmu_cpus own_cpus; /* the only CPUs that it works on; none if any will do */
+	struct upmu_cpus own_cpus; /* the only CPUs that it works on, unless `items` is NULL */
 	struct upmu_cpus cpus;     /* where the target needs it now; none for a task */
 	/*
 	 * An event is the sum of its addends. Counters with the same addend take turns at it, one

@@ -139,6 +139,9 @@ int upmu_pmu_cpus(const struct upmu_pmu *pmu, struct upmu_arena *arena, struct u
 	char text[UPMU_SYSFS_BYTES];
 	int result = upmu_os_read_text(path, text, sizeof text);
 
+	*cpus = (struct upmu_cpus){0};
+	if (result == -ENOENT || result == -ENOTDIR)
+		return 0;
 	if (!upmu_os_is_shortage(result))
 		result = upmu_cpus_parse(arena, text, cpus);
 	if (upmu_os_is_shortage(result))

@@ -40,5 +40,5 @@ int upmu_pmus_match(const struct upmu_pmu_table *table, const char *name, struct
 /* The name that a PMU shares with its other instances: uncore_imc for uncore_imc_3. */
 const char *upmu_pmu_family(struct upmu_arena *arena, const struct upmu_pmu *pmu);
 
-/* An uncore PMU's cpumask, or a core PMU's own CPUs. Empty if it names none. */
+/* An uncore PMU's cpumask, or a core PMU's own CPUs. `items` is NULL if it has no such file. */
 int upmu_pmu_cpus(const struct upmu_pmu *pmu, struct upmu_arena *arena, struct upmu_cpus *cpus);

@@ -96,6 +96,19 @@ static _Noreturn void be_the_child(int channel, const char *const argv[])
 	_exit(code == ENOENT ? 127 : 126);
 }
 
+/*
+ * One thread at a time has a child's end of the socket open. Otherwise another held child would
+ * keep a copy, and hide the first one's exec. The holder's pid tells a lock that a fork left
+ * behind.
+ */
+static pid_t forking_process;
+
+static void take_turn_to_fork(void)
+{
+	while (__atomic_exchange_n(&forking_process, getpid(), __ATOMIC_ACQUIRE) == getpid())
+		nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+}
+
 static int fork_child(struct upmu_command *command, const char *const argv[])
 {
 	sigset_t all, before;
@@ -135,8 +148,11 @@ int upmu_command_prepare(struct upmu_command **command, const char *const argv[]
 	made->pidfd = -1;
 
 	int result = upmu_os_take_ownership(&made->owner);
-	if (result == 0)
+	if (result == 0) {
+		take_turn_to_fork();
 		result = fork_child(made, argv);
+		__atomic_store_n(&forking_process, 0, __ATOMIC_RELEASE);
+	}
 	if (result < 0) {
 		free(made);
 		return result;

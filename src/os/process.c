@@ -13,19 +13,15 @@ static uint64_t last_mark;
 static uint64_t *process_mark;
 UPMU_THREAD_LOCAL uint64_t upmu_os_thread_mark;
 
-bool upmu_os_raise_fd_limit(void)
+void upmu_os_raise_fd_limit(void)
 {
-	int saved_errno = errno;
 	struct rlimit limit;
-	bool raised = false;
 
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < limit.rlim_max) {
-		__atomic_store_n(&original_fd_limit, limit.rlim_cur, __ATOMIC_RELAXED);
-		limit.rlim_cur = limit.rlim_max;
-		raised = setrlimit(RLIMIT_NOFILE, &limit) == 0;
-	}
-	errno = saved_errno;
-	return raised;
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur >= limit.rlim_max)
+		return;
+	__atomic_store_n(&original_fd_limit, limit.rlim_cur, __ATOMIC_RELAXED);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 void upmu_os_restore_fd_limit(void)

@@ -6,8 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Raises the soft limit to the hard one, and says whether that gained anything. Keeps errno. */
-bool upmu_os_raise_fd_limit(void);
+/* Raises the soft limit to the hard one. */
+void upmu_os_raise_fd_limit(void);
 
 /* Undoes that in a child about to exec, because programs that use select() rely on 1024. */
 void upmu_os_restore_fd_limit(void);
@@ -16,8 +16,10 @@ void upmu_os_restore_fd_limit(void);
 #define UPMU_NEW_FD(call)                                                                          \
 	({                                                                                         \
 		int fd_ = (int)(call);                                                             \
-		if (fd_ < 0 && errno == EMFILE && upmu_os_raise_fd_limit())                        \
+		if (fd_ < 0 && errno == EMFILE) {                                                  \
+			upmu_os_raise_fd_limit();                                                  \
 			fd_ = (int)(call);                                                         \
+		}                                                                                  \
 		fd_ < 0 ? (errno > 0 ? -errno : -EIO) : fd_;                                       \
 	})
 

@@ -89,7 +89,7 @@ struct upmu_part {
 
 struct upmu_delivery {
 	struct upmu_set *set;
-	upmu_handler *handler; /* NULL: count what waits as lost */
+	upmu_handler *handler;
 	void *context;
 	const bool *cancelled; /* read atomically before each call */
 };

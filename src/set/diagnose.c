@@ -42,7 +42,7 @@ static struct upmu_refusal explain_missing(struct upmu_set *set, const struct up
 			SAY("the kernel has no encoding of this generic event for the PMU %s",
 		            counter->pmu),
 			"choose one that upmu list shows as usable, or give the CPU's own code as "
-		        "rNNN");
+			"rNNN");
 	return REFUSAL(SAY("the running kernel has no such event on %s (type %" PRId64 ")",
 	                   counter->pmu, counter->type),
 	               *set->plan->machine->root ? "use a root that describes the running machine"
@@ -116,7 +116,7 @@ static struct upmu_refusal explain_rejection(struct upmu_set *set,
 	if (counter->breakpoint_access)
 		return REFUSAL(
 			"the CPU cannot set this breakpoint: it must be aligned to its length of "
-		        "1, 2, "
+			"1, 2, "
 			"4 or 8, x86 cannot watch reads alone, and a kernel address needs root",
 			"align the address, and give the access as rw, w or x");
 	/* We added the u, because the kernel was denied; this PMU then refused that. */
@@ -129,7 +129,9 @@ static struct upmu_refusal explain_rejection(struct upmu_set *set,
 		               "choose one that upmu list shows as usable");
 
 	struct upmu_failure on_cpu = *failure;
-	on_cpu.place = (struct upmu_place){.tid = -1, .cpu = 0, .cgroup_fd = -1};
+	struct upmu_cpus online = {(const int[]){0}, 1};
+	upmu_machine_cpus(set->plan->machine, UPMU_CPUS_ONLINE, &set->arena, &online);
+	on_cpu.place = (struct upmu_place){.tid = -1, .cpu = online.items[0], .cgroup_fd = -1};
 	if ((failure->place.tid >= 0 || failure->place.cgroup_fd >= 0) &&
 	    upmu_try_counter(set, &on_cpu, failure->counter) == 0)
 		return REFUSAL(
@@ -180,7 +182,7 @@ static struct upmu_refusal explain_shortage(struct upmu_set *set,
 		            places, set->threads.count ? "threads" : "CPUs",
 		            upmu_set_rights(set)->fd_limit),
 			"raise the hard limit (ulimit -Hn, or the unit's LimitNOFILE), or count "
-		        "fewer events");
+			"fewer events");
 	case ENFILE:
 		return REFUSAL("the machine has run out of open files",
 		               "raise the sysctl fs.file-max");
@@ -281,5 +283,5 @@ struct upmu_refusal upmu_explain_group(struct upmu_set *set, const struct upmu_f
 	            upmu_set_rights(set)->nmi_watchdog ? "; the NMI watchdog will take one of those"
 	                                               : ""),
 		"split the group, drop the braces so that the events take turns, or make it weak "
-	        "with :W");
+		"with :W");
 }

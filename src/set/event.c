@@ -126,12 +126,12 @@ bool upmu_event_fall_back(const struct upmu_failure *failure)
 		event->is_user_only = true;
 	} else if (is_rejected && (*modifiers & UPMU_MOD_NOT_IDLE)) {
 		*modifiers &= ~(unsigned)UPMU_MOD_NOT_IDLE;
+	} else if (is_rejected && event->request.user_reads && counter->user_read_config1) {
+		event->request.user_reads = false;
 	} else if (failure->code == EOPNOTSUPP && counter->kind == UPMU_PMU_CORE &&
 	           !(*modifiers & UPMU_MOD_SIDES)) {
 		/* Apple's PMU insists on exclude_guest. */
 		*modifiers |= UPMU_MOD_HOST;
-	} else if (is_rejected && event->request.user_reads && counter->user_read_config1) {
-		event->request.user_reads = false;
 	} else {
 		return false;
 	}

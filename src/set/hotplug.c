@@ -36,17 +36,35 @@ void upmu_hotplug_disarm(struct upmu_cpu *cpu)
 	upmu_os_perf_close(cpu->canary[0]);
 }
 
+static bool canary_lives(const struct upmu_cpu *cpu)
+{
+	uint64_t count_and_values[3];
+
+	return upmu_os_perf_read(cpu->canary[0], count_and_values, sizeof count_and_values) ==
+	       sizeof count_and_values;
+}
+
 void upmu_hotplug_check(struct upmu_set *set, int first, int end)
 {
 	for (int number = first; number < end; number++) {
 		struct upmu_cpu *cpu = &set->cpus.items[number];
-		uint64_t count_and_values[3];
 
-		if (cpu->is_watched && cpu->is_up &&
-		    upmu_os_perf_read(cpu->canary[0], count_and_values, sizeof count_and_values) !=
-		            sizeof count_and_values)
-			cpu->has_died = true;
+		if (!cpu->is_watched || !cpu->is_up || canary_lives(cpu))
+			continue;
+		cpu->has_died = true;
+		UPMU_EACH(batch, cpu->batches)
+			if (set->is_running && (*batch)->follows_cpu && (*batch)->handle)
+				upmu_batch_mark(*batch, UPMU_WAS_OFFLINE);
 	}
+}
+
+static bool has_samples(const struct upmu_cpu *cpu)
+{
+	UPMU_EACH(batch, cpu->batches)
+		if ((*batch)->handle && (*batch)->lane->samples &&
+		    (*batch)->lane->driver->has_samples((*batch)->handle))
+			return true;
+	return false;
 }
 
 static void take_down(struct upmu_set *set, struct upmu_cpu *cpu)
@@ -58,58 +76,57 @@ static void take_down(struct upmu_set *set, struct upmu_cpu *cpu)
 			continue;
 		if (set->is_running)
 			upmu_batch_read(batch);
-		if (batch->lane->samples)
-			batch->lane->driver->deliver(
-				batch->handle,
-				&(struct upmu_delivery){.cancelled = &(bool){false}});
+
 		upmu_batch_close(batch, false);
 		batch->trouble = UPMU_WAS_OFFLINE;
 	}
 	upmu_hotplug_disarm(cpu);
 }
 
-static bool reopen(struct upmu_set *set, struct upmu_batch *batch, bool *is_other_kind)
+/* Gives a positive errno, or 0 even if the CPU has gone again. */
+static int reopen(struct upmu_set *set, struct upmu_batch *batch)
 {
 	struct upmu_failure failure = {0};
 	const struct upmu_driver *driver = batch->lane->driver;
+	int result = 0;
 
-	if (!upmu_batch_open(set, batch, &failure)) {
-		*is_other_kind = batch->lane->anchor->own_cpus.count &&
-		                 (failure.code == ENOENT || failure.code == EINVAL);
-		return false;
-	}
-	if (!batch->handle)
-		return true;
-	if ((set->dispatcher.epoll_fd < 0 || !driver->watch ||
-	     driver->watch(batch->handle, set->dispatcher.epoll_fd) == 0) &&
-	    (!set->is_running || upmu_batch_start(batch) == 0))
-		return true;
-	upmu_batch_close(batch, false);
-	return false;
+	if (!upmu_batch_open(set, batch, &failure) || !batch->handle)
+		return failure.code;
+	if (set->dispatcher.epoll_fd >= 0 && driver->watch)
+		result = driver->watch(batch->handle, set->dispatcher.epoll_fd);
+	if (result == 0 && set->is_running)
+		result = upmu_batch_start(batch);
+	if (result < 0)
+		upmu_batch_close(batch, false);
+	return -result;
 }
 
 static void bring_up(struct upmu_set *set, struct upmu_cpu *cpu, int number)
 {
 	/* The canary comes first, so that it dies too if the CPU leaves again meanwhile. */
-	if (upmu_hotplug_arm(cpu, number) < 0)
+	int canary_failure = cpu->is_up ? 0 : -upmu_hotplug_arm(cpu, number);
+
+	if (canary_failure == ENODEV)
 		return;
+	cpu->must_retry = false;
 	UPMU_EACH(item, cpu->batches) {
 		struct upmu_batch *batch = *item;
-		bool is_other_kind = false;
 
-		if (!batch->follows_cpu)
+		if (!batch->follows_cpu || batch->handle)
 			continue;
-		bool is_open = reopen(set, batch, &is_other_kind);
-		if (is_other_kind && !batch->slots->tally->is_shown)
-			continue;
-		batch->trouble = !is_open         ? UPMU_IS_UNREADABLE
-		                 : !batch->handle ? UPMU_WAS_OFFLINE
-		                                  : 0;
+		int failure = canary_failure ? canary_failure : reopen(set, batch);
+		bool is_other_kind = batch->lane->anchor->own_cpus.items &&
+		                     (failure == ENOENT || failure == EINVAL) &&
+		                     !upmu_cpus_has(batch->lane->anchor->own_cpus, number);
 		for (size_t i = 0; i < batch->count; i++) {
-			batch->slots[i].tally->is_shown = true;
+			batch->slots[i].tally->is_shown = !is_other_kind;
 			batch->slots[i].tally->conditions &= ~(unsigned)UPMU_IS_UNREADABLE;
 		}
-		if (set->is_running)
+		batch->trouble = is_other_kind || batch->handle ? 0
+		                 : failure                      ? UPMU_IS_UNREADABLE
+		                                                : UPMU_WAS_OFFLINE;
+		cpu->must_retry |= failure && !is_other_kind;
+		if (set->is_running && !is_other_kind)
 			upmu_batch_mark(batch, UPMU_WAS_OFFLINE);
 	}
 }
@@ -122,24 +139,31 @@ void upmu_hotplug_repair(struct upmu_set *set, int first, int end)
 	for (int number = first; number < end; number++) {
 		struct upmu_cpu *cpu = &set->cpus.items[number];
 
-		if (cpu->has_died)
+		/* Its last samples are delivered first. */
+		if (cpu->has_died && !has_samples(cpu))
 			take_down(set, cpu);
-		if (!cpu->is_watched || cpu->is_up)
+		if (!cpu->is_watched || cpu->has_died || (cpu->is_up && !cpu->must_retry))
 			continue;
 		/* Only to spare a failed open for each of the CPUs that a machine could have. */
-		if (!knows_online && upmu_machine_online_text(set->plan->machine, online) < 0)
-			return;
-		knows_online = true;
-		if (upmu_cpu_text_has(online, number))
+		bool is_unsure =
+			!knows_online && upmu_machine_online_text(set->plan->machine, online) < 0;
+		knows_online = !is_unsure;
+		if (is_unsure || upmu_cpu_text_has(online, number))
 			bring_up(set, cpu, number);
 	}
 }
 
 void upmu_hotplug_follow(struct upmu_set *set, int first, int end)
 {
-	/* A ring may be closed only by the thread that delivers from it, once it is empty. */
-	if (!set->watches_cpus || set->dispatcher.sampling.count)
+	struct upmu_dispatcher *dispatcher = &set->dispatcher;
+
+	if (!set->watches_cpus)
 		return;
 	upmu_hotplug_check(set, first, end);
+	/* Rings cannot come or go while samples are being delivered, so that is left for later. */
+	if (dispatcher->sampling.count && pthread_mutex_trylock(&dispatcher->turn) != 0)
+		return;
 	upmu_hotplug_repair(set, first, end);
+	if (dispatcher->sampling.count)
+		pthread_mutex_unlock(&dispatcher->turn);
 }

@@ -155,7 +155,7 @@ static int add_batch(struct upmu_set *set, struct upmu_lane *lane, struct upmu_t
 
 static bool works_on(const struct upmu_lane *lane, int cpu)
 {
-	return !lane->anchor->own_cpus.count || upmu_cpus_has(lane->anchor->own_cpus, cpu);
+	return !lane->anchor->own_cpus.items || upmu_cpus_has(lane->anchor->own_cpus, cpu);
 }
 
 int upmu_lanes_add_thread(struct upmu_set *set, struct upmu_unit *unit, struct upmu_thread *thread)
@@ -176,7 +176,7 @@ int upmu_lanes_add_thread(struct upmu_set *set, struct upmu_unit *unit, struct u
 
 static int add_on_cpus(struct upmu_set *set, struct upmu_lane *lane)
 {
-	bool is_once_a_socket = lane->anchor->kind != UPMU_PMU_CORE && lane->anchor->own_cpus.count;
+	bool is_once_a_socket = lane->anchor->kind != UPMU_PMU_CORE && lane->anchor->own_cpus.items;
 	int result = 0;
 
 	for (int cpu = 0; (size_t)cpu < set->cpus.count && result == 0; cpu++) {

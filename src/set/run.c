@@ -35,10 +35,7 @@ __attribute__((noinline)) static int finish_stopping(struct upmu_set *set, int r
 	}
 	/* A CPU that has left is reopened at the next start, but its gap belongs to this run. */
 	upmu_hotplug_check(set, 0, (int)set->cpus.count);
-	UPMU_EACH(cpu, set->cpus)
-		UPMU_EACH(batch, cpu->batches)
-			if (cpu->has_died && (*batch)->follows_cpu && (*batch)->handle)
-				upmu_batch_mark(*batch, UPMU_WAS_OFFLINE);
+
 	set->is_running = false;
 	upmu_unlock(&set->lock);
 	return result < 0 ? upmu_fail_system(-result, doing) : 0;

@@ -120,6 +120,7 @@ struct upmu_cpu {
 	bool is_watched; /* it has batches that follow it */
 	bool is_up;      /* they are open */
 	bool has_died;   /* and must be closed */
+	bool must_retry; /* some would not open */
 	int canary[2];
 	upmu_batches batches;
 };
@@ -256,7 +257,7 @@ int upmu_hotplug_arm(struct upmu_cpu *cpu, int number);
 void upmu_hotplug_disarm(struct upmu_cpu *cpu);
 void upmu_hotplug_check(struct upmu_set *set, int first, int end);
 void upmu_hotplug_repair(struct upmu_set *set, int first, int end);
-/* Both, for CPUs `first` to before `end`, unless that is left to upmu_dispatch. */
+/* Both, for CPUs `first` to before `end`. */
 void upmu_hotplug_follow(struct upmu_set *set, int first, int end);
 
 /* dispatch.c */

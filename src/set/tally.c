@@ -17,13 +17,14 @@ void upmu_tally_scale_up(struct upmu_tally *tally, struct upmu_counts interval)
 	tally->owed_ns = wanted > interval.running_ns ? wanted - interval.running_ns : 0;
 	if (tally->owed_ns > slack)
 		tally->conditions |= UPMU_WAS_SCALED;
-	/* An interval in which it never ran has no rate of its own, and takes the next one's. */
-	if (!interval.running_ns)
+	/* An interval in which it never ran takes the rate so far, or waits for the first one. */
+	struct upmu_counts rate = interval.running_ns ? interval : tally->total;
+	if (!rate.running_ns || (!interval.running_ns && tally->owed_ns <= slack))
 		return;
 	if (tally->owed_ns > slack)
-		tally->scaled_up += (uint64_t)(((unsigned __int128)interval.raw * tally->owed_ns +
-		                                interval.running_ns / 2) /
-		                               interval.running_ns);
+		tally->scaled_up += (uint64_t)(((unsigned __int128)rate.raw * tally->owed_ns +
+		                                rate.running_ns / 2) /
+		                               rate.running_ns);
 	tally->owed_ns = 0;
 }
 

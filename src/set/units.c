@@ -4,6 +4,8 @@
 
 #include "set/set.h"
 
+#define SMALLEST_RING_BYTES 4096
+
 static int open_unit(struct upmu_set *set, struct upmu_unit *unit);
 
 static int open_together(struct upmu_set *set, struct upmu_event *first, size_t count,
@@ -78,7 +80,11 @@ static int open_unit(struct upmu_set *set, struct upmu_unit *unit)
 			return UPMU_FAIL_MEMORY();
 		if (is_fault_of_group(set, &failure))
 			return break_up_or_refuse(set, unit, &failure);
-		if (!upmu_event_fall_back(&failure))
+		/* The first rings may have taken the locked memory that smaller ones could share.
+		 */
+		if (failure.code == ENOBUFS && set->target.buffer_bytes > SMALLEST_RING_BYTES)
+			set->target.buffer_bytes /= 2;
+		else if (!upmu_event_fall_back(&failure))
 			upmu_event_give_up_alternative(set, &failure);
 	}
 }

@@ -233,9 +233,11 @@ __attribute__((noinline)) static int finish_read(struct upmu_perf_group *group,
 	int status = 0;
 
 	/* A pinned group that lost its counters reads as empty, and stays off until enabled. */
-	if (got == 0 && group->is_running) {
+	if (got == 0) {
 		upmu_os_perf_control(leader, PERF_EVENT_IOC_ENABLE, NULL);
 		got = upmu_os_perf_read(leader, reading, sizeof *reading);
+		if (!group->is_running)
+			upmu_os_perf_control(leader, PERF_EVENT_IOC_DISABLE, NULL);
 		status = UPMU_READ_RECOVERED;
 	}
 	/* A child's copy of the group is incomplete for a moment as the child starts or ends. */

@@ -65,7 +65,7 @@ static size_t deliver_ring(struct upmu_perf_member *member, bool reads_lost,
 	while (at != head && !__atomic_load_n(to.cancelled, __ATOMIC_RELAXED)) {
 		struct perf_event_header header = upmu_ring_header(&ring, at);
 
-		if (UPMU_LIKELY(header.type == PERF_RECORD_SAMPLE && to.handler)) {
+		if (UPMU_LIKELY(header.type == PERF_RECORD_SAMPLE)) {
 			uint64_t task = upmu_ring_word(&ring, at, WORD_TASK);
 
 			sample.ip = upmu_ring_word(&ring, at, WORD_IP);
@@ -76,8 +76,6 @@ static size_t deliver_ring(struct upmu_perf_member *member, bool reads_lost,
 			/* One thread delivers at a time, so this needs no atomic add. */
 			__atomic_store_n(&overflows->delivered, ++delivered, __ATOMIC_RELAXED);
 			to.handler(to.set, &sample, to.context);
-		} else if (header.type == PERF_RECORD_SAMPLE) {
-			add(&overflows->lost, 1);
 		} else if (header.type == PERF_RECORD_LOST && !reads_lost) {
 			add(&overflows->lost, upmu_ring_word(&ring, at, WORD_LOST_COUNT));
 		} else if (header.type == PERF_RECORD_THROTTLE) {
