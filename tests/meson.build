@@ -15,7 +15,16 @@ test_dep = declare_dependency(
 # 'dependencies', 'suite' (by default 'unit'), 'env' and 'depends'.
 test_programs = {}
 
+subdir('support')
+
 # One line a folder.
+subdir('base')
+subdir('os')
+subdir('machine')
+subdir('event')
+subdir('pmu')
+subdir('set')
+subdir('examples')
 
 foreach name, program : test_programs
   test(name,
@@ -30,3 +39,15 @@ foreach name, program : test_programs
     timeout: 120,
   )
 endforeach
+
+# With its own copy of the library, instrumented for coverage.
+if get_option('fuzzing')
+  executable('fuzz_events',
+    'fuzz/fuzz_events.c',
+    library_sources,
+    c_args: ['-fsanitize=fuzzer', '-DUPMU_VERSION_TEXT="fuzz"'],
+    link_args: '-fsanitize=fuzzer',
+    include_directories: [private_includes, include_directories('support')],
+    dependencies: [library_dependencies, tree_dep],
+  )
+endif

@@ -1,0 +1,1 @@
+test_programs += {'base': {'sources': files('test_base.c')}}

@@ -1,0 +1,1 @@
+test_programs += {'machine': {'sources': files('test_machine.c'), 'dependencies': [tree_dep]}}

@@ -1,0 +1,4 @@
+test_programs += {
+  'command': {'sources': files('test_command.c'), 'dependencies': [tree_dep]},
+  'rights': {'sources': files('test_rights.c')},
+}

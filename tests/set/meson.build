@@ -1,0 +1,22 @@
+foreach name : [
+  'arguments',
+  'fallbacks',
+  'faults',
+  'groups',
+  'hotplug',
+  'hybrid',
+  'listing',
+  'pinned',
+  'refusals',
+  'scaling',
+  'uncore',
+  'values',
+]
+  test_programs += {name: {'sources': files('test_' + name + '.c')} + on_fake_kernel}
+endforeach
+
+foreach name : ['attach', 'cgroups', 'fork', 'limits', 'overflow', 'targets']
+  test_programs += {name: {'sources': files('test_' + name + '.c')} + on_real_kernel}
+endforeach
+
+test_programs += {'threads': {'sources': files('test_threads.c'), 'suite': 'threads'}}
