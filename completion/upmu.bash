@@ -40,7 +40,7 @@ _upmu_value() {
 
 	case $1 in
 	EVENTS) _upmu_events ;;
-	PIDS) _upmu_offer "$earlier" < <(cd /proc && printf '%s\n' [0-9]*) ;;
+	PID | PIDS) _upmu_offer "$earlier" < <(cd /proc && printf '%s\n' [0-9]*) ;;
 	TIDS) _upmu_offer "$earlier" < <(printf '%s\n' /proc/[0-9]*/task/* | sed 's|.*/||') ;;
 	CHANNEL)
 		compopt -o nospace 2>/dev/null

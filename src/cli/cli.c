@@ -91,10 +91,15 @@ int cli_misuse(const char *why, const char *fix, const char *what, ...)
 	return CLI_MISUSED;
 }
 
+int cli_fail_in(const struct upmu_error *error, const char *text)
+{
+	print_error(error, text);
+	return CLI_FAILED;
+}
+
 int cli_fail_library(const char *events)
 {
-	print_error(upmu_last_error(), events);
-	return CLI_FAILED;
+	return cli_fail_in(upmu_last_error(), events);
 }
 
 static void *require_memory(void *memory)

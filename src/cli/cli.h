@@ -47,6 +47,8 @@ PRINTF_LIKE(3, 4) int cli_misuse(const char *why, const char *fix, const char *w
 
 /* Prints the library's last error, and its place in `events` if that is given. */
 int cli_fail_library(const char *events);
+/* The same for an error of the command's own, whose column is a byte of `text`. */
+int cli_fail_in(const struct upmu_error *error, const char *text);
 
 /* Chooses the statuses for the subcommand that is about to run. */
 void cli_set_runs_command(bool runs_command);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* upmu list: the machine's events, and which of them this user can open. */
+/* upmu list: the machine's events or a program's, and which of them this user can open. */
+#include <limits.h>
 #include <unistd.h>
+#include <upmu/app.h>
 
 #include "cli/options.h"
 #include "cli/output/escape.h"
@@ -10,6 +12,17 @@
 #define NAME_WIDTH 40
 #define STATE_WIDTH 12
 #define WRITE_AT_BYTES 32768
+
+enum {
+	FLAG_EXE = OPTION_FIRST_LONG,
+};
+
+struct request {
+	const char *pattern;
+	const char *file; /* with either of these, the program's events are listed */
+	long pid;
+	bool json;
+};
 
 struct lister {
 	bool json;
@@ -22,6 +35,9 @@ struct lister {
 };
 
 static const struct option_spec list_options[] = {
+	{FLAG_EXE, "exe", "FILE", "list the events that this program or shared object defines",
+         NULL},
+	{'p', "pid", "PID", "list the events that this running process has defined", NULL},
 	{'j', "json", NULL, "print a JSON object a line", NULL},
 	{0},
 };
@@ -99,30 +115,53 @@ static int take_listing(const struct upmu_listing *listing, void *context)
 	       buffer_write(&lister->out, STDOUT_FILENO, "standard output");
 }
 
-static void put_summary(struct lister *lister, const char *pattern)
+static void put_nothing_found(struct buffer *out, const struct request *request)
 {
-	struct buffer *out = &lister->out;
+	bool is_program = request->file || request->pid;
 
-	if (!lister->count) {
-		buffer_text(out, "No event matches '");
-		escape_terminal(out, pattern ? pattern : "*");
-		buffer_text(out, "'. `upmu doctor` says which kinds this user cannot see.\n");
+	if (is_program && !request->pattern) {
+		buffer_text(out, request->file
+		                         ? "The file defines no event. The libraries that it loads "
+		                           "are not searched; try `upmu list -p PID`.\n"
+		                         : "The process has defined no event so far.\n");
 		return;
 	}
-	buffer_format(out, "\n%zu of %zu usable\n", lister->usable_count, lister->count);
-	put_footnotes(out, &lister->footnotes, "");
+	buffer_text(out, "No event matches '");
+	escape_terminal(out, request->pattern ? request->pattern : "*");
+	buffer_text(out, is_program ? "'. Leave out the pattern to see all of the program's.\n"
+	                            : "'. `upmu doctor` says which kinds this user cannot see.\n");
 }
 
-static int print_list(struct upmu_machine *machine, const char *pattern, bool json)
+static void put_summary(struct lister *lister, const struct request *request)
 {
-	struct lister lister = {.json = json, .terminal = terminal_of(STDOUT_FILENO)};
-	int result = upmu_list(machine, pattern, take_listing, &lister);
+	if (!lister->count) {
+		put_nothing_found(&lister->out, request);
+		return;
+	}
+	buffer_format(&lister->out, "\n%zu of %zu usable\n", lister->usable_count, lister->count);
+	put_footnotes(&lister->out, &lister->footnotes, "");
+}
+
+static int walk(struct upmu_machine *machine, const struct request *request, struct lister *lister)
+{
+	if (request->file)
+		return upmu_app_list_file(request->file, request->pattern, take_listing, lister);
+	if (request->pid)
+		return upmu_app_list_process((pid_t)request->pid, request->pattern, take_listing,
+		                             lister);
+	return upmu_list(machine, request->pattern, take_listing, lister);
+}
+
+static int print_list(struct upmu_machine *machine, const struct request *request)
+{
+	struct lister lister = {.json = request->json, .terminal = terminal_of(STDOUT_FILENO)};
+	int result = walk(machine, request, &lister);
 
 	if (result) {
 		result = result < 0 ? cli_fail_library(NULL) : CLI_FAILED;
 	} else {
-		if (!json)
-			put_summary(&lister, pattern);
+		if (!request->json)
+			put_summary(&lister, request);
 		result = buffer_print(&lister.out);
 	}
 	buffer_free(&lister.out);
@@ -130,26 +169,38 @@ static int print_list(struct upmu_machine *machine, const char *pattern, bool js
 	return result;
 }
 
+static int take_option(struct request *request, const struct option_parser *parser, int id)
+{
+	if ((id == FLAG_EXE || id == 'p') && (request->file || request->pid))
+		return cli_misuse("one program is listed at a time", "keep one --exe or -p",
+		                  "--%s conflicts with an earlier option", parser->option->name);
+	if (id == 'p')
+		return option_number(parser, 1, INT_MAX, "a process ID", &request->pid);
+	if (id == FLAG_EXE)
+		request->file = parser->value;
+	else if (id == 'j')
+		request->json = true;
+	else if (request->pattern)
+		return option_refuse_operand(parser);
+	else
+		request->pattern = parser->value;
+	return 0;
+}
+
 static int run_list(struct option_parser *parser)
 {
 	struct upmu_machine *machine;
-	const char *pattern = NULL;
-	bool json = false;
+	struct request request = {0};
 	int result;
 
-	while ((result = option_next(parser)) > 0) {
-		if (result == 'j')
-			json = true;
-		else if (pattern)
-			return option_refuse_operand(parser);
-		else
-			pattern = parser->value;
-	}
+	while ((result = option_next(parser)) > 0 &&
+	       (result = take_option(&request, parser, result)) == 0)
+		continue;
 	if (result)
 		return result;
 	if (option_open_machine(parser, &machine))
 		return CLI_FAILED;
-	result = print_list(machine, pattern, json);
+	result = print_list(machine, &request);
 	upmu_machine_close(machine);
 	return result;
 }

@@ -195,8 +195,14 @@ __attribute__((noinline)) static void end(struct upmu_region_thread *thread,
 	set_busy(thread, false);
 }
 
+static void keep_least(uint32_t *least, uint64_t sample)
+{
+	*least = sample < *least ? (uint32_t)sample : *least;
+}
+
 /* The least of a few short runs, which an interrupt or a cold cache can only lengthen. */
-uint64_t upmu_measure_markers(struct upmu_region_thread *thread, struct upmu_thread_region *scratch)
+void upmu_measure_markers(struct upmu_region_thread *thread, struct upmu_thread_region *scratch,
+                          struct upmu_overhead *overhead)
 {
 	enum {
 		RUNS = 4,
@@ -204,24 +210,25 @@ uint64_t upmu_measure_markers(struct upmu_region_thread *thread, struct upmu_thr
 	};
 	static const uint32_t always_on = 0;
 	const uint32_t *epoch = thread->epoch;
-	uint64_t pair_ns = UINT32_MAX, inside_ns = UINT32_MAX;
+	const uint64_t *raw = scratch->sums + UPMU_SUM_EVENTS + UPMU_EVENT_RAW;
 
+	memset(overhead, 0xff, sizeof *overhead);
 	thread->epoch = &always_on;
 	for (int run = 0; run < RUNS; run++) {
-		uint64_t inside_before = scratch->sums[UPMU_SUM_TIME], before = upmu_os_now_ns();
-
+		memset(scratch->sums, 0, thread->sum_count * sizeof *scratch->sums);
+		uint64_t before_ns = upmu_os_now_ns();
 		for (int pair = 0; pair < PAIRS; pair++) {
 			begin(thread, scratch);
 			end(thread, scratch);
 		}
-		uint64_t mean_ns = (upmu_os_now_ns() - before) / PAIRS;
-		if (mean_ns < pair_ns) {
-			pair_ns = mean_ns;
-			inside_ns = (scratch->sums[UPMU_SUM_TIME] - inside_before) / PAIRS;
-		}
+		keep_least(&overhead->pair_ns, (upmu_os_now_ns() - before_ns) / PAIRS);
+		keep_least(&overhead->inside_ns, scratch->sums[UPMU_SUM_TIME] / PAIRS);
+		for (size_t i = 0; i < thread->event_count; i++)
+			keep_least(&overhead->own_counts[i], raw[i * UPMU_EVENT_WORDS] / PAIRS);
 	}
+	for (size_t i = thread->event_count; i < UPMU_MAX_REGION_EVENTS; i++)
+		overhead->own_counts[i] = 0;
 	thread->epoch = epoch;
-	return pair_ns << 32 | inside_ns;
 }
 
 /* Moves the open passes' starting points back by the present readings, or on by them. */

@@ -30,6 +30,7 @@ static bool copy_event(struct upmu_stored_event *copy, const struct upmu_stored_
 		.quality = UPMU_LOAD(event->quality),
 		.scope = UPMU_LOAD(event->scope),
 		.flags = UPMU_LOAD(event->flags) & KNOWN_FLAGS,
+		.own_count = UPMU_LOAD(event->own_count),
 		.unit = UPMU_LOAD(event->unit),
 		.source = UPMU_LOAD(event->source),
 	};

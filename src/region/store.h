@@ -54,7 +54,8 @@ struct upmu_stored_event {
 	uint32_t quality;
 	uint32_t scope;
 	uint32_t flags;
-	uint32_t unit; /* these three are texts */
+	uint32_t own_count; /* what an empty pass counts */
+	uint32_t unit;      /* these three are texts */
 	uint32_t source;
 	uint32_t note;
 };

@@ -215,27 +215,31 @@ void upmu_thread_fault(struct upmu_thread_region *region, enum upmu_region_fault
 	UPMU_STORE(region->row->faults[fault], ++region->faults[fault]);
 }
 
-/* The first thread of each process measures, since all read the same events. */
-static bool learn_overhead(struct upmu_region_thread *thread)
+/* The first thread of each process measures, since all read the same events. NULL if it cannot. */
+static const struct upmu_overhead *learn_overhead(struct upmu_region_thread *thread)
 {
-	uint64_t overhead = UPMU_LOAD(thread->watch->overhead);
+	struct upmu_overhead *known = __atomic_load_n(&thread->watch->overhead, __ATOMIC_ACQUIRE);
 
-	if (!overhead) {
-		struct upmu_thread_region *scratch = make_region(thread->watch->store, true);
-
-		if (!scratch)
-			return false;
+	if (known)
+		return known;
+	struct upmu_thread_region *scratch = make_region(thread->watch->store, true);
+	struct upmu_overhead *made = malloc(sizeof *made);
+	if (scratch && made) {
 		scratch->is_stored = true;
-		overhead = upmu_measure_markers(thread, scratch);
-		UPMU_STORE(thread->watch->overhead, overhead);
-		free(scratch);
+		upmu_measure_markers(thread, scratch, made);
+		if (__atomic_compare_exchange_n(&thread->watch->overhead, &known, made, false,
+		                                __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
+			known = made;
+			made = NULL;
+		}
 	}
-	thread->pair_ns = (uint32_t)(overhead >> 32);
-	thread->inside_ns = (uint32_t)overhead;
-	return true;
+	free(scratch);
+	free(made);
+	return known;
 }
 
-static void store_thread(const struct upmu_region_thread *thread)
+static void store_thread(const struct upmu_region_thread *thread,
+                         const struct upmu_overhead *overhead)
 {
 	char name[THREAD_NAME_BYTES + 1] = "";
 
@@ -245,6 +249,8 @@ static void store_thread(const struct upmu_region_thread *thread)
 	UPMU_STORE(thread->stored->name, upmu_store_text(thread->watch->store, name));
 	UPMU_STORE(thread->stored->pair_ns, thread->pair_ns);
 	UPMU_STORE(thread->stored->inside_ns, thread->inside_ns);
+	for (size_t i = 0; i < thread->event_count; i++)
+		UPMU_STORE(thread->stored->events[i].own_count, overhead->own_counts[i]);
 }
 
 /* The child will end the passes that were open at the fork, and that is no mistake. */
@@ -293,12 +299,16 @@ struct upmu_region_thread *upmu_thread_start(struct upmu_watch *watch)
 	if (thread->index < UPMU_MAX_REGION_ROWS)
 		thread->stored = upmu_store_thread(watch->store, thread->index);
 	count_events(thread);
-	if (!learn_overhead(thread)) {
+
+	const struct upmu_overhead *overhead = learn_overhead(thread);
+	if (!overhead) {
 		free_thread(thread);
 		return NULL;
 	}
+	thread->pair_ns = overhead->pair_ns;
+	thread->inside_ns = overhead->inside_ns;
 	if (thread->stored)
-		store_thread(thread);
+		store_thread(thread, overhead);
 	if (upmu_region_thread)
 		inherit_passes(thread, upmu_region_thread);
 

@@ -80,5 +80,5 @@ void upmu_thread_fault(struct upmu_thread_region *region, enum upmu_region_fault
                        const struct upmu_thread_region *culprit);
 
 /* markers.c: times empty passes through a region that nobody reads. */
-uint64_t upmu_measure_markers(struct upmu_region_thread *thread,
-                              struct upmu_thread_region *scratch);
+void upmu_measure_markers(struct upmu_region_thread *thread, struct upmu_thread_region *scratch,
+                          struct upmu_overhead *overhead);

@@ -13,6 +13,9 @@
 #define SHARED_SCOPE                                                                               \
 	"it covers more than the thread, so where threads were in the region together it counts "  \
 	"more than once"
+#define MOSTLY_MARKERS                                                                             \
+	"more than a tenth of this is the markers' own work; fix: mark longer stretches, or "      \
+	"count fewer events"
 #define INCOMPLETE "may be too low: some passes were lost, as the report's problems say"
 
 static const struct {
@@ -107,8 +110,22 @@ static struct upmu_value event_value(struct upmu_regions *regions, const struct 
 	return value;
 }
 
+/* At least this much of a value comes from the markers of the row's passes and those within. */
+static double markers_share(const struct upmu_seen_row *row, size_t index)
+{
+	double calls = (double)row->sums[UPMU_SUM_CALLS];
+	double overhead_ns = (double)row->sums[UPMU_SUM_OVERHEAD];
+	double nested_ns = overhead_ns - calls * row->thread->inside_ns;
+
+	if (index < UPMU_REGION_FIRST_EVENT)
+		return index == UPMU_REGION_TIME ? overhead_ns : 0;
+	if (nested_ns > 0 && row->thread->pair_ns)
+		calls += nested_ns / row->thread->pair_ns;
+	return calls * row->thread->events[index - UPMU_REGION_FIRST_EVENT].own_count;
+}
+
 static void add_values(struct upmu_regions *regions, struct upmu_result_row *result,
-                       const struct upmu_seen_row *row, bool is_first)
+                       const struct upmu_seen_row *row, bool is_first, double *shares)
 {
 	for (size_t i = 0; i < UPMU_REGION_FIRST_EVENT + regions->store->event_count; i++) {
 		struct upmu_value *sum = &result->values[i];
@@ -121,6 +138,7 @@ static void add_values(struct upmu_regions *regions, struct upmu_result_row *res
 		value.index = (unsigned)i;
 		value.cpu = -1;
 		value.tid = result->region.tid;
+		shares[i] += markers_share(row, i);
 		if (is_first) {
 			*sum = value;
 			continue;
@@ -135,13 +153,16 @@ static void add_values(struct upmu_regions *regions, struct upmu_result_row *res
 	}
 }
 
-static void qualify(struct upmu_regions *regions, struct upmu_result_row *result, bool by_thread)
+static void qualify(struct upmu_regions *regions, struct upmu_result_row *result, bool by_thread,
+                    const double *shares)
 {
 	struct upmu_snapshot *snapshot = &regions->snapshot;
 
 	for (size_t i = 0; i < UPMU_REGION_FIRST_EVENT + regions->store->event_count; i++) {
 		struct upmu_value *value = &result->values[i];
 
+		if (value->raw && 10 * shares[i] > (double)value->raw)
+			lower(&snapshot->arena, value, UPMU_MEASURED, MOSTLY_MARKERS);
 		if (result->region.thread_count > 1 && value->scope != UPMU_SCOPE_TASK)
 			lower(&snapshot->arena, value, UPMU_ESTIMATE, SHARED_SCOPE);
 		if (!by_thread && (snapshot->passes_without_room || snapshot->damaged))
@@ -185,6 +206,7 @@ static void add_result(struct upmu_regions *regions, const struct upmu_seen_row 
 {
 	struct upmu_snapshot *snapshot = &regions->snapshot;
 	const struct upmu_seen_row *last = NULL;
+	double shares[UPMU_REGION_FIRST_EVENT + UPMU_MAX_REGION_EVENTS] = {0};
 	struct upmu_result_row result = {
 		.region = {.name = rows->name, .pid = -1, .tid = -1, .thread_name = ""},
 		.order = order,
@@ -202,12 +224,12 @@ static void add_result(struct upmu_regions *regions, const struct upmu_seen_row 
 		if (!row->has_passes)
 			continue;
 		result.region.thread_count += !last || compare_threads(last, row) != 0;
-		add_values(regions, &result, row, !last);
+		add_values(regions, &result, row, !last, shares);
 		last = row;
 	}
 	if (!last)
 		return;
-	qualify(regions, &result, by_thread);
+	qualify(regions, &result, by_thread, shares);
 	UPMU_PUSH(&snapshot->arena, snapshot->rows, result);
 }
 

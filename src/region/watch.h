@@ -8,13 +8,20 @@
 /* From a watcher to its command: "PID:DESCRIPTOR:INODE:COOKIE". */
 #define UPMU_REGIONS_VARIABLE "UPMU_REGIONS"
 
+/* What an empty pass costs. */
+struct upmu_overhead {
+	uint32_t pair_ns;
+	uint32_t inside_ns;
+	uint32_t own_counts[UPMU_MAX_REGION_EVENTS];
+};
+
 /* A child of fork makes its own from its parent's. */
 struct upmu_watch {
 	struct upmu_owner owner;
 	struct upmu_store *store;
-	struct upmu_machine *machine; /* or NULL */
-	bool reports;                 /* at exit, because of UPMU_EVENTS */
-	uint64_t overhead; /* pair_ns << 32 | inside_ns, or 0 until it has been measured; atomic */
+	struct upmu_machine *machine;   /* or NULL */
+	bool reports;                   /* at exit, because of UPMU_EVENTS */
+	struct upmu_overhead *overhead; /* NULL until it has been measured; atomic */
 
 	/* What a fork left behind. Its descriptors' numbers may have been reused, so it stays. */
 	struct upmu_watch *parent;

@@ -10,6 +10,7 @@ cli_pretend_pmu = executable('upmu_with_pretend_pmu', 'workloads/pretend_pmu.c',
   dependencies: upmu_static_dep,
   link_args: '-Wl,--wrap=upmu_os_perf_open,--wrap=upmu_os_perf_read',
 )
+cli_marked = executable('marked', 'workloads/marked.c', dependencies: upmu_static_dep)
 
 cli_python = find_program('python3')
 foreach name : [
@@ -26,9 +27,10 @@ foreach name : [
     env: {
       'UPMU': upmu_command.full_path(),
       'UPMU_WORKLOAD': cli_workload.full_path(),
+      'UPMU_MARKED': cli_marked.full_path(),
       'UPMU_PRETEND_PMU': cli_pretend_pmu.full_path(),
     },
-    depends: [upmu_command, cli_workload, cli_pretend_pmu],
+    depends: [upmu_command, cli_workload, cli_marked, cli_pretend_pmu],
     protocol: 'tap',
     suite: 'cli',
     timeout: 300,

@@ -81,7 +81,7 @@ class StatOptions(CommandTest):
             (["--control", "fifo:/dev/null"], "not a FIFO", "mkfifo"),
             (["--topdown"], "--topdown is not supported", "perf stat"),
             (["-g"], "not supported", "{cycles,instructions}"),
-            (["-M", "IPC"], "not supported", "-e"),
+            (["-M", "IPC"], "not supported", "--metric"),
         ):
             with self.subTest(flags):
                 self.assert_refused(["stat", *flags, "echo", "ran"], 125, what, fix)

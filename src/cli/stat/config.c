@@ -35,10 +35,20 @@ static int refuse_conflicts(const struct stat_config *config)
 	         "-A, --per-core, --per-die, --per-socket and --per-node need CPUs to count",
 	         "a task's count is not kept for each CPU",
 	         tasks ? "use --per-thread, or -a in place of -p or -t" : "add -a or -C"},
-		{by_thread && (only_command || cgroups || config->cpus),
+		{by_thread && ((only_command && !config->regions) || cgroups || config->cpus),
 	         "--per-thread needs threads to count",
 	         "only threads that exist at the start can be counted apart",
-	         "use it with -p, -t or -a, and without -C or cgroups"},
+	         "use it with -p, -t, -a or --regions, and without -C or cgroups"},
+		{config->regions && (!config->command || tasks),
+	         "--regions needs a command, and neither -p nor -t",
+	         "markers learn that they are watched when their program starts",
+	         "give upmu the command to run, or start the program with UPMU_EVENTS set"},
+		{config->regions && config->no_inherit, "--regions and -i cannot be used together",
+	         "every thread and child that has markers counts its regions",
+	         "leave out -i, and tell them apart with --per-thread"},
+		{config->regions && by_thread && config->repeat != 1,
+	         "--regions --per-thread cannot be used with -r", "each run has threads of its own",
+	         "keep one of --per-thread and -r"},
 		{(config->open_flags & UPMU_OPEN_ALL_USER) &&
 	                 (config->open_flags & UPMU_OPEN_ALL_KERNEL),
 	         "--all-user and --all-kernel cannot be used together", "each leaves out the other",
@@ -109,6 +119,7 @@ static int settle_target(struct stat_config *config)
 		config->target = UPMU_TARGET_MACHINE;
 	} else {
 		config->target = UPMU_TARGET_COMMAND;
+		config->split = SPLIT_NONE; /* --per-thread was for the regions alone */
 		config->open_flags |= config->no_inherit ? UPMU_OPEN_NO_INHERIT : 0;
 		config->open_flags |= config->delay_ms ? UPMU_OPEN_DELAYED : 0;
 	}
@@ -158,9 +169,11 @@ int stat_config_settle(struct stat_config *config, const char *root)
 {
 	int result = refuse_conflicts(config);
 
+	config->regions_by_thread = config->regions && config->split == SPLIT_THREAD;
 	if (!result)
 		result = settle_target(config);
-	if (!result && !config->no_events)
+	/* As with perf's -M, metrics take the place of the default events. */
+	if (!result && !config->no_events && (!config->formula_count || config->detail))
 		add_default_events(config, root);
 	buffer_string(&config->events);
 	return result;

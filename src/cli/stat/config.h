@@ -3,6 +3,8 @@
 #ifndef UPMU_CLI_STAT_CONFIG_H
 #define UPMU_CLI_STAT_CONFIG_H
 
+#include <upmu/metric.h>
+
 #include "cli/output/buffer.h"
 #include "cli/targets.h"
 
@@ -32,12 +34,21 @@ enum stat_thousands {
 #define DELAY_UNTIL_ENABLED (-1)
 #define REPEAT_FOREVER 0
 
+/* One --metric. */
+struct formula {
+	const char *definition;
+	struct upmu_metric *metric;
+};
+
 struct stat_config {
 	/* What to count. */
 	struct buffer events;
 	unsigned detail;
 	bool no_events;
 	unsigned open_flags;
+	struct formula *formulas;
+	size_t formula_count;
+	bool regions;
 
 	/* Where. */
 	enum upmu_target target;
@@ -63,6 +74,7 @@ struct stat_config {
 
 	/* How to show it. */
 	enum stat_split split;
+	bool regions_by_thread;
 	enum stat_format format;
 	enum stat_thousands thousands;
 	const char *separator;

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "cli/stat/formulas.h"
 #include "cli/stat/metrics.h"
 
 #define MAX_ATTACH_ATTEMPTS 50
@@ -28,6 +29,8 @@ void counts_free(struct counts *counts)
 {
 	counts_close_set(counts);
 	places_free(&counts->places);
+	keys_free(&counts->keys);
+	free(counts->formulas);
 	free(counts->events);
 	free(counts->cells);
 	free(counts->parts);
@@ -42,13 +45,15 @@ const char *modifiers_of(const char *event)
 	return letters > event && (letters[-1] == ':' || letters[-1] == '/') ? letters : NULL;
 }
 
-bool has_other_scope(const struct counts *counts, const struct cell *cell)
+bool has_other_scope(const struct counts *counts, const struct stat_event *event,
+                     const struct cell *cell)
 {
-	const struct stat_event *event = &counts->events[cell->value.index];
 	enum upmu_scope scope = cell->value.scope;
 
 	if (event->is_tool_time && strcmp(event->info.generic, "duration_time") == 0)
 		return false;
+	if (counts->of_regions)
+		return scope != UPMU_SCOPE_TASK;
 	if (*event->info.cgroup)
 		return scope != UPMU_SCOPE_CGROUP;
 	switch (counts->config->target) {
@@ -108,6 +113,7 @@ static int describe_events(struct counts *counts)
 		return cli_fail("a wildcard matches other events than in the first run",
 		                "name the events in full", "cannot repeat the measurement");
 	counts->event_count = count;
+	counts->reads_parts = counts->config->split != SPLIT_NONE;
 	counts->events = cli_resize(counts->events, count, sizeof(struct stat_event));
 	for (size_t i = 0; i < count; i++) {
 		struct stat_event *event = &counts->events[i];
@@ -115,6 +121,8 @@ static int describe_events(struct counts *counts)
 		*event = (struct stat_event){.info = UPMU_INIT(upmu_event_info)};
 		if (upmu_event_info(counts->set, i, &event->info))
 			return cli_fail_library(NULL);
+
+		counts->reads_parts |= may_have_keys(&event->info);
 
 		const char *generic = event->info.generic;
 		double scale = event->info.scale;
@@ -125,6 +133,7 @@ static int describe_events(struct counts *counts)
 		                      strcmp(generic, "system_time") == 0;
 	}
 	metrics_choose(counts);
+	formulas_bind(counts);
 	return 0;
 }
 
@@ -141,13 +150,14 @@ static int read_parts(struct counts *counts, unsigned flags)
 			counts->parts[0] = (struct upmu_value)UPMU_INIT(upmu_value);
 		}
 
-		int count = (counts->config->split == SPLIT_NONE ? upmu_read : upmu_read_parts)(
+		int count = (counts->reads_parts ? upmu_read_parts : upmu_read)(
 			counts->set, counts->parts, counts->part_capacity, flags);
 		if (count < 0)
 			return cli_fail_library(NULL);
 		if ((size_t)count <= counts->part_capacity)
 			return count;
-		needed = (size_t)count;
+		/* Keys may go on arriving. */
+		needed = (size_t)count + (size_t)count / 4;
 	}
 }
 
@@ -200,7 +210,7 @@ static int discover_places(struct counts *counts)
 	return count < 0 ? count : 0;
 }
 
-static void fit_cells(struct counts *counts)
+void counts_fit_cells(struct counts *counts)
 {
 	size_t needed = counts->places.count * counts->event_count;
 
@@ -235,20 +245,28 @@ int counts_open(struct counts *counts, struct upmu_command *command)
 	}
 	if (!counts->places.count)
 		place_of_whole(&counts->places);
-	fit_cells(counts);
+	counts_fit_cells(counts);
 	return 0;
+}
+
+static void add_to_cell(struct cell *cell, const struct upmu_value *part)
+{
+	if (cell->part_count++)
+		upmu_value_add(&cell->value, part);
+	else
+		*cell = (struct cell){.value = *part, .part_count = 1, .remark = ""};
 }
 
 static struct cell *add_part(struct counts *counts, size_t place, const struct upmu_value *part)
 {
 	struct cell *cell = counts_cell(counts, place, part->index);
 
-	if (cell->part_count++) {
-		upmu_value_add(&cell->value, part);
-	} else {
-		cell->value = *part;
-		cell->remark = "";
-	}
+	add_to_cell(cell, part);
+	if (is_keyed(part))
+		add_to_cell(keys_cell(&counts->keys, part), part);
+	/* These parts were read only for the sake of some event's keys. */
+	if (counts->reads_parts && counts->config->split == SPLIT_NONE)
+		cell->value.scope = counts->events[part->index].info.scope;
 	return cell;
 }
 
@@ -258,8 +276,10 @@ static void add_unsplit(struct counts *counts, const struct upmu_value *part)
 	const struct places *places = &counts->places;
 
 	if (counts->events[part->index].info.quality != UPMU_UNAVAILABLE) {
-		add_part(counts, places->sorted[0], part)->remark =
-			"cannot be split, so this row holds the whole of it";
+		struct cell *cell = add_part(counts, places->sorted[0], part);
+
+		cell->is_unsplit = true;
+		cell->remark = "cannot be split, so this row holds the whole of it";
 		return;
 	}
 	for (size_t place = 0; place < places->count; place++) {
@@ -296,6 +316,16 @@ static void mark_disabled(struct cell *cell)
 	cell->remark = "";
 }
 
+void counts_finish_cell(const struct counts *counts, struct cell *cell, uint64_t counting_ns)
+{
+	if (!cell->part_count)
+		return;
+	if (!counting_ns && counts->events[cell->value.index].info.quality != UPMU_UNAVAILABLE)
+		mark_disabled(cell);
+	if (counts->config->no_scale && has_value(cell))
+		undo_scaling(cell);
+}
+
 int counts_read(struct counts *counts, unsigned flags, uint64_t counting_ns)
 {
 	int count = counts->set ? read_parts(counts, flags) : 0;
@@ -305,28 +335,24 @@ int counts_read(struct counts *counts, unsigned flags, uint64_t counting_ns)
 	counts->counting_ns = counting_ns;
 	for (size_t i = 0; i < counts->cell_count; i++)
 		counts->cells[i].part_count = 0;
+	for (size_t i = 0; i < counts->keys.count; i++)
+		counts->keys.cells[i].part_count = 0;
 
 	for (const struct upmu_value *part = counts->parts; count--; part++) {
 		size_t place = 0;
 
 		if (counts->config->split == SPLIT_NONE || find_place(counts, part, &place)) {
-			fit_cells(counts);
+			counts_fit_cells(counts);
 			add_part(counts, place, part);
 		} else {
 			add_unsplit(counts, part);
 		}
 	}
 
-	for (size_t i = 0; i < counts->cell_count; i++) {
-		struct cell *cell = &counts->cells[i];
-
-		if (!cell->part_count)
-			continue;
-		if (!counting_ns &&
-		    counts->events[cell->value.index].info.quality != UPMU_UNAVAILABLE)
-			mark_disabled(cell);
-		if (counts->config->no_scale && has_value(cell))
-			undo_scaling(cell);
-	}
+	for (size_t i = 0; i < counts->cell_count; i++)
+		counts_finish_cell(counts, &counts->cells[i], counting_ns);
+	for (size_t i = 0; i < counts->keys.count; i++)
+		counts_finish_cell(counts, &counts->keys.cells[i], counting_ns);
+	keys_sort(&counts->keys);
 	return 0;
 }

@@ -3,25 +3,21 @@
 #ifndef UPMU_CLI_STAT_COUNTS_H
 #define UPMU_CLI_STAT_COUNTS_H
 
+#include "cli/stat/keys.h"
 #include "cli/stat/places.h"
 
 #define NO_EVENT SIZE_MAX
 
 struct ratio;
+struct bound_formula;
 
 struct stat_event {
 	struct upmu_event_info info;
 	unsigned decimals;
 	bool is_tool_time;         /* duration_time, user_time or system_time */
+	bool is_regions_own;       /* region:calls and the like */
 	const struct ratio *ratio; /* its metric, or NULL */
 	size_t divisor;            /* the event that the metric divides by, or NO_EVENT */
-};
-
-struct cell {
-	struct upmu_value value;
-	size_t part_count;  /* 0 if the event has no value in this place */
-	const char *remark; /* what the command adds to the library's note */
-	double spread;      /* over runs: the mean's standard error, in percent of it */
 };
 
 struct counts {
@@ -32,8 +28,13 @@ struct counts {
 	struct places places;
 	struct cell *cells; /* place by place */
 	size_t cell_count;
+	struct keys keys; /* an event that has some is shown by them, and its cell is their sum */
+	bool reads_parts;
 	struct upmu_value *parts;
 	size_t part_capacity;
+	struct bound_formula *formulas;
+	size_t formula_count;
+	bool of_regions;      /* the places are regions, and the cells do not come from `set` */
 	uint64_t counting_ns; /* the wall time that the cells cover */
 };
 
@@ -46,6 +47,10 @@ void counts_close_set(struct counts *counts);
 
 /* Fills the cells. It allocates only when a CPU is new. `flags` are UPMU_READ_*. */
 int counts_read(struct counts *counts, unsigned flags, uint64_t counting_ns);
+/* Makes empty cells for any new places. */
+void counts_fit_cells(struct counts *counts);
+/* Applies --no-scale, and withholds the value if counting was never on. */
+void counts_finish_cell(const struct counts *counts, struct cell *cell, uint64_t counting_ns);
 void counts_free(struct counts *counts);
 
 static inline struct cell *counts_cell(const struct counts *counts, size_t place, size_t event)
@@ -53,13 +58,9 @@ static inline struct cell *counts_cell(const struct counts *counts, size_t place
 	return &counts->cells[place * counts->event_count + event];
 }
 
-static inline bool has_value(const struct cell *cell)
-{
-	return cell->part_count && cell->value.quality != UPMU_UNAVAILABLE;
-}
-
 /* Whether the value covers something other than what the run counts. */
-bool has_other_scope(const struct counts *counts, const struct cell *cell);
+bool has_other_scope(const struct counts *counts, const struct stat_event *event,
+                     const struct cell *cell);
 
 /* The letters that end an event's name, as in "cycles:uk"; NULL if there is no place for them. */
 const char *modifiers_of(const char *event);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* -x: perf's columns, and no others. */
+#include <math.h>
 #include <unistd.h>
 
 #include "cli/output/escape.h"
@@ -46,6 +47,24 @@ static void keep_notes(struct report *report, const struct row *row)
 	}
 }
 
+/* Every row has every column, so those that do not apply to it are empty. */
+static void put_place_fields(struct line *line, const struct stat_config *config,
+                             const struct row *row)
+{
+	const char *region = row->place->region;
+
+	if (config->regions)
+		put_text_field(line, region ? region : "", "");
+	if (config->split != SPLIT_NONE || config->regions_by_thread)
+		put_text_field(line, region || config->split != SPLIT_NONE ? row->place->label : "",
+		               "");
+	if (shows_cpu_count(config->split)) {
+		if (!region)
+			buffer_unsigned(line->out, row->cell->part_count);
+		next_field(line);
+	}
+}
+
 void put_csv_row(struct report *report, const struct row *row)
 {
 	const struct stat_config *config = report->config;
@@ -59,23 +78,19 @@ void put_csv_row(struct report *report, const struct row *row)
 			buffer_align_right(out, line.field, TIME_WIDTH);
 		next_field(&line);
 	}
-	if (config->split != SPLIT_NONE)
-		put_text_field(&line, row->place->label, "");
-	if (shows_cpu_count(config->split)) {
-		buffer_unsigned(out, row->cell->part_count);
-		next_field(&line);
-	}
+	put_place_fields(&line, config, row);
 	put_count(out, value, row->event->decimals);
 	next_field(&line);
 	put_text_field(&line, value->unit, "");
 	put_text_field(&line, value->event, user_only_suffix(value));
 	if (config->cgroups.count)
 		put_text_field(&line, row->event->info.cgroup, "");
-	if (report->shows_spread) {
+	if (report->shows_spread && !isnan(row->cell->spread)) {
 		buffer_fixed(out, row->cell->spread, 2);
 		buffer_char(out, '%');
-		next_field(&line);
 	}
+	if (report->shows_spread)
+		next_field(&line);
 	buffer_unsigned(out, value->running_ns);
 	next_field(&line);
 	buffer_fixed(out, percent_running(value), 2);
@@ -88,8 +103,9 @@ void put_csv_row(struct report *report, const struct row *row)
 	next_field(&line);
 	if (row->metric.unit)
 		buffer_text(out, row->metric.unit);
-	else if (value->quality > UPMU_SCALED || has_other_scope(report->counts, row->cell))
-		put_marks(out, report->counts, row->cell, " ");
+	else if (value->quality > UPMU_SCALED ||
+	         has_other_scope(row->counts, row->event, row->cell))
+		put_marks(out, row, " ");
 	quote_csv_field(out, line.field, line.separator);
 	buffer_char(out, '\n');
 

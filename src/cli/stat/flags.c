@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "cli/stat/config.h"
+#include "cli/stat/formulas.h"
 
 #define MAX_MS INT_MAX
 #define MAX_REPEAT 1000000
@@ -18,6 +18,7 @@ enum {
 	FLAG_INTERVAL_CLEAR,
 	FLAG_INTERVAL_COUNT,
 	FLAG_LOG_FD,
+	FLAG_METRIC,
 	FLAG_NO_BIG_NUM,
 	FLAG_NO_SCALE,
 	FLAG_PER_CORE,
@@ -28,6 +29,7 @@ enum {
 	FLAG_POST,
 	FLAG_PRE,
 	FLAG_QUIET,
+	FLAG_REGIONS,
 	FLAG_SCALE,
 	FLAG_STRICT,
 	FLAG_TIMEOUT,
@@ -43,8 +45,8 @@ enum {
 		id, name, NULL, NULL, instead                                                      \
 	}
 
-static const char count_the_inputs[] =
-	"count the metric's events with -e, and work it out from the -j output";
+static const char give_the_formula[] =
+	"give the formula yourself, as in --metric 'ipc=instructions/cycles'";
 static const char use_topdown_events[] =
 	"count the events that `upmu list topdown` shows with -e, or use perf stat for this";
 static const char use_perf_counters[] = "leave it out: upmu opens counters of its own";
@@ -53,6 +55,9 @@ const struct option_spec stat_options[] = {
 	FLAG('e', "event", "EVENTS", "count these events; see `upmu list`"),
 	FLAG('d', "detailed", NULL, "add cache events; up to three times for more"),
 	FLAG('n', "null", NULL, "add no default events, and so only measure time"),
+	FLAG(FLAG_METRIC, "metric", "FORMULA",
+             "work out a figure, such as ipc=instructions/cycles"),
+	FLAG(FLAG_REGIONS, "regions", NULL, "also count within each region that the command marks"),
 	FLAG(FLAG_STRICT, "strict", NULL, "do not start if an event is unavailable"),
 	FLAG(FLAG_ALL_USER, "all-user", NULL, "count in user space only"),
 	FLAG(FLAG_ALL_KERNEL, "all-kernel", NULL, "count in the kernel only"),
@@ -71,7 +76,8 @@ const struct option_spec stat_options[] = {
 	FLAG(FLAG_PER_DIE, "per-die", NULL, "a row for each die"),
 	FLAG(FLAG_PER_SOCKET, "per-socket", NULL, "a row for each socket"),
 	FLAG(FLAG_PER_NODE, "per-node", NULL, "a row for each NUMA node"),
-	FLAG(FLAG_PER_THREAD, "per-thread", NULL, "a row for each thread of -p, -t or -a"),
+	FLAG(FLAG_PER_THREAD, "per-thread", NULL,
+             "a row for each thread of -p, -t, -a or --regions"),
 
 	FLAG('I', "interval-print", "MS", "print the counts of every MS milliseconds"),
 	FLAG(FLAG_INTERVAL_COUNT, "interval-count", "N", "stop after N intervals"),
@@ -99,7 +105,7 @@ const struct option_spec stat_options[] = {
 	FLAG(FLAG_HYBRID_MERGE, "hybrid-merge", NULL, "add up kinds of core, which is the default"),
 
 	REFUSED('g', "group", "put the events in braces, as in -e '{cycles,instructions}'"),
-	REFUSED('M', "metrics", count_the_inputs),
+	REFUSED('M', "metrics", give_the_formula),
 	REFUSED('T', "transaction", "count the events that `upmu list 'tx-*'` shows with -e"),
 	REFUSED('b', "bpf-prog", "use `bpftool prog profile`, or perf stat, for this"),
 	REFUSED(FLAG_REFUSED, "bpf-attr-map", use_perf_counters),
@@ -107,9 +113,9 @@ const struct option_spec stat_options[] = {
 	REFUSED(FLAG_REFUSED, "cputype", "name the core PMU, as in -e cpu_core/cycles/"),
 	REFUSED(FLAG_REFUSED, "filter", "narrow the count with -p, -t, -G or -C instead"),
 	REFUSED(FLAG_REFUSED, "iostat", "count the events that `upmu list iio` shows with -a -e"),
-	REFUSED(FLAG_REFUSED, "metric-no-group", count_the_inputs),
-	REFUSED(FLAG_REFUSED, "metric-no-merge", count_the_inputs),
-	REFUSED(FLAG_REFUSED, "metric-no-threshold", count_the_inputs),
+	REFUSED(FLAG_REFUSED, "metric-no-group", give_the_formula),
+	REFUSED(FLAG_REFUSED, "metric-no-merge", give_the_formula),
+	REFUSED(FLAG_REFUSED, "metric-no-threshold", give_the_formula),
 	REFUSED(FLAG_REFUSED, "metric-only", "read metric-value from the -j output"),
 	REFUSED(FLAG_REFUSED, "no-csv-summary", "leave it out: -I prints no summary"),
 	REFUSED(FLAG_REFUSED, "no-merge", "name each PMU, as in -e uncore_imc_0/cas_count_read/"),
@@ -171,6 +177,8 @@ static int take_checked(struct stat_config *config, const struct option_parser *
 	switch (id) {
 	case 'e':
 		return add_events(config, parser);
+	case FLAG_METRIC:
+		return formula_add(config, parser->value);
 	case 'p':
 		return pid_list_parse(&config->processes, parser);
 	case 't':
@@ -216,6 +224,9 @@ static int take_flag(struct stat_config *config, const struct option_parser *par
 		break;
 	case 'n':
 		config->no_events = true;
+		break;
+	case FLAG_REGIONS:
+		config->regions = true;
 		break;
 	case FLAG_STRICT:
 		config->open_flags |= UPMU_OPEN_STRICT;
@@ -303,6 +314,9 @@ int stat_config_parse(struct stat_config *config, struct option_parser *parser)
 void stat_config_free(struct stat_config *config)
 {
 	buffer_free(&config->events);
+	for (size_t i = 0; i < config->formula_count; i++)
+		upmu_metric_close(config->formulas[i].metric);
+	free(config->formulas);
 	free(config->processes.pids);
 	free(config->threads.pids);
 	name_list_free(&config->cgroups);

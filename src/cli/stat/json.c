@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* -j: perf's keys in perf's order, and then upmu's. */
+#include <math.h>
+
 #include "cli/output/value.h"
 #include "cli/stat/report.h"
 
@@ -20,6 +22,19 @@ static void put_place(struct buffer *out, enum stat_split split, const struct ro
 	}
 }
 
+static void put_region(struct buffer *out, const struct place *place)
+{
+	put_json_text(out, "region", place->region);
+	if (*place->label) {
+		put_json_text(out, "thread", place->label);
+		put_json_key(out, "pid");
+		buffer_unsigned(out, (uint64_t)place->key[1]);
+	} else if (place->thread_count) {
+		put_json_key(out, "threads");
+		buffer_unsigned(out, place->thread_count);
+	}
+}
+
 void put_json_row(struct report *report, const struct row *row)
 {
 	const struct stat_config *config = report->config;
@@ -31,7 +46,9 @@ void put_json_row(struct report *report, const struct row *row)
 		put_json_key(out, "interval");
 		buffer_seconds(out, report->interval_end_ns);
 	}
-	if (config->split != SPLIT_NONE)
+	if (row->place->region)
+		put_region(out, row->place);
+	else if (config->split != SPLIT_NONE)
 		put_place(out, config->split, row);
 	put_json_key(out, "counter-value");
 	buffer_char(out, '"');
@@ -39,11 +56,20 @@ void put_json_row(struct report *report, const struct row *row)
 	buffer_char(out, '"');
 	put_json_text(out, "unit", value->unit);
 	put_json_text(out, "event", value->event);
+	if (row->is_key && (value->flags & UPMU_VALUE_OTHER_KEYS)) {
+		put_json_text(out, "key", "other");
+	} else if (row->is_key) {
+		put_json_key(out, "key");
+		buffer_unsigned(out, value->key);
+	}
 	if (config->cgroups.count)
 		put_json_text(out, "cgroup", row->event->info.cgroup);
 	if (report->shows_spread) {
 		put_json_key(out, "variance");
-		buffer_fixed(out, row->cell->spread, 2);
+		if (isnan(row->cell->spread))
+			buffer_text(out, "null");
+		else
+			buffer_fixed(out, row->cell->spread, 2);
 	}
 	put_json_key(out, "event-runtime");
 	buffer_unsigned(out, value->running_ns);

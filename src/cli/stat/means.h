@@ -16,10 +16,15 @@ struct series {
 double series_error(const struct series *series);
 double series_spread(const struct series *series);
 
+struct mean_cells {
+	struct mean_cell *all;
+	size_t count;
+};
+
 /* Starts zeroed. */
 struct means {
-	struct mean_cell *cells;
-	size_t cell_count;
+	struct mean_cells cells;
+	struct mean_cells keys;
 	struct series elapsed_ns;
 	struct series counting_ns;
 };

@@ -42,7 +42,7 @@ static const struct ratio rate = {"", BY_CLOCK, NULL, 1e9, 3, "", "/sec"};
 
 static const struct ratio *ratio_for(const struct stat_event *event)
 {
-	if (event->is_tool_time || (event->info.flags & UPMU_VALUE_LEVEL))
+	if (event->is_tool_time || event->is_regions_own || (event->info.flags & UPMU_VALUE_LEVEL))
 		return NULL;
 	for (size_t i = 0; i < COUNT_OF(ratios); i++)
 		if (strcmp(ratios[i].event, event->info.generic) == 0)
@@ -103,7 +103,7 @@ void metrics_choose(struct counts *counts)
 static bool is_fit(const struct counts *counts, const struct cell *cell)
 {
 	return cell->part_count && cell->value.quality <= UPMU_SCALED &&
-	       !has_other_scope(counts, cell);
+	       !has_other_scope(counts, &counts->events[cell->value.index], cell);
 }
 
 static void abbreviate_rate(struct metric *metric)
@@ -116,10 +116,10 @@ static void abbreviate_rate(struct metric *metric)
 	}
 }
 
-struct metric metric_of(const struct counts *counts, size_t place, size_t event)
+struct metric metric_of(const struct counts *counts, size_t place, const struct cell *cell)
 {
+	size_t event = cell->value.index;
 	const struct ratio *ratio = counts->events[event].ratio;
-	const struct cell *cell = counts_cell(counts, place, event);
 	size_t divisor_event = counts->events[event].divisor;
 	double dividend = cell->value.value;
 	double divisor = 0;

@@ -14,6 +14,6 @@ struct metric {
 
 /* Sets each event's `ratio` and `divisor`. */
 void metrics_choose(struct counts *counts);
-struct metric metric_of(const struct counts *counts, size_t place, size_t event);
+struct metric metric_of(const struct counts *counts, size_t place, const struct cell *cell);
 
 #endif

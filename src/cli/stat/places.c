@@ -64,6 +64,25 @@ size_t place_of_thread(struct places *places, pid_t tid)
 	return index;
 }
 
+size_t place_of_region(struct places *places, int number, const char *name,
+                       const struct upmu_region *region)
+{
+	size_t index = find_or_add(places, number, region->pid, region->tid);
+	struct place *place = &places->all[index];
+
+	if (!place->label) {
+		char label[TASK_NAME_SIZE + 16] = "";
+
+		if (region->tid >= 0)
+			(void)snprintf(label, sizeof label, "%.63s-%d", region->thread_name,
+			               region->tid);
+		place->label = cli_copy(label);
+		place->region = name;
+	}
+	place->thread_count = region->thread_count;
+	return index;
+}
+
 static size_t locate_cpu(struct places *places, int cpu)
 {
 	struct upmu_topology at = UPMU_INIT(upmu_topology);

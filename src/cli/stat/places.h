@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* The CPUs, cores, dies, sockets, nodes or threads that rows are split by. */
+/* The CPUs, cores, dies, sockets, nodes, threads or regions that rows are split by. */
 #ifndef UPMU_CLI_STAT_PLACES_H
 #define UPMU_CLI_STAT_PLACES_H
+
+#include <upmu/region.h>
 
 #include "cli/stat/config.h"
 
@@ -9,6 +11,8 @@ struct place {
 	int key[3];  /* sorts places, and tells them apart */
 	char *label; /* such as "CPU3", "S0-D0-C1" or "bash-4711" */
 	size_t cpu_count;
+	const char *region; /* or NULL. Its label is its thread, or "" for all of them */
+	size_t thread_count;
 };
 
 /* Places are only ever added, so an index lasts across intervals and runs. */
@@ -26,6 +30,9 @@ struct places {
 size_t place_of_whole(struct places *places);
 size_t place_of_cpu(struct places *places, int cpu);
 size_t place_of_thread(struct places *places, pid_t tid);
+/* `number` orders the regions, and `name` must last. `region` says which thread, if any. */
+size_t place_of_region(struct places *places, int number, const char *name,
+                       const struct upmu_region *region);
 
 void places_free(struct places *places);
 

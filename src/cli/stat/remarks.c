@@ -160,8 +160,7 @@ void report_announce(struct report *report)
 	say(report, &text);
 }
 
-bool put_marks(struct buffer *out, const struct counts *counts, const struct cell *cell,
-               const char *joint)
+bool put_marks(struct buffer *out, const struct row *row, const char *joint)
 {
 	static const char *const scopes[] = {
 		[UPMU_SCOPE_TASK] = "task-only",
@@ -169,23 +168,24 @@ bool put_marks(struct buffer *out, const struct counts *counts, const struct cel
 		[UPMU_SCOPE_CPU] = "CPU-wide",
 		[UPMU_SCOPE_SYSTEM] = "system-wide",
 	};
+	const struct cell *cell = row->cell;
 	size_t start = out->length;
 
 	if (!has_value(cell))
 		return false;
 	if (cell->value.quality != UPMU_MEASURED)
 		buffer_text(out, upmu_quality_name(cell->value.quality));
-	if (has_other_scope(counts, cell)) {
+	if (has_other_scope(row->counts, row->event, cell)) {
 		buffer_text(out, out->length > start ? joint : "");
 		buffer_text(out, scopes[cell->value.scope]);
 	}
 	return out->length > start;
 }
 
-void note_cell(struct report *report, const struct cell *cell, size_t numbers[static 2])
+void note_cell(struct report *report, const struct row *row, size_t numbers[static 2])
 {
-	bool opened = report->counts->events[cell->value.index].info.quality != UPMU_UNAVAILABLE;
-	const char *texts[] = {cell->value.note, cell->remark};
+	bool opened = row->event->info.quality != UPMU_UNAVAILABLE;
+	const char *texts[] = {row->cell->value.note, row->cell->remark};
 
 	for (size_t i = 0; i < COUNT_OF(texts); i++)
 		numbers[i] =

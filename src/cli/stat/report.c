@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The destination, and the order of the rows. */
+/* The destination, and what goes there when. */
 #include "cli/stat/report.h"
 
 #include <errno.h>
@@ -10,13 +10,7 @@
 
 #include "cli/output/value.h"
 
-#define MIN_UNIT_WIDTH 4
 #define INTERVALS_PER_HEADING 25
-
-struct ranked_thread {
-	double value;
-	size_t place;
-};
 
 static void put_start_time(struct buffer *out)
 {
@@ -57,7 +51,7 @@ static int adopt_descriptor(struct report *report)
 	return 0;
 }
 
-int report_open(struct report *report, const struct counts *counts)
+int report_open(struct report *report, const struct counts *counts, const struct regions *regions)
 {
 	const struct stat_config *config = counts->config;
 	int result = 0;
@@ -65,6 +59,7 @@ int report_open(struct report *report, const struct counts *counts)
 	*report = (struct report){
 		.config = config,
 		.counts = counts,
+		.regions = regions,
 		.fd = STDERR_FILENO,
 		.destination = "standard error",
 	};
@@ -84,6 +79,7 @@ int report_close(struct report *report)
 	bool is_own_file = report->destination == report->config->output_path && report->fd >= 0;
 
 	buffer_free(&report->out);
+	buffer_free(&report->name);
 	footnotes_free(&report->footnotes);
 	free(report->ranking);
 	/* Network file systems report a full disk only now. */
@@ -121,93 +117,6 @@ bool shows_cpu_count(enum stat_split split)
 	return split != SPLIT_NONE && split != SPLIT_CPU && split != SPLIT_THREAD;
 }
 
-static void put_row(struct report *report, size_t place, size_t event)
-{
-	static void (*const formats[])(struct report *, const struct row *) = {
-		[FORMAT_TABLE] = put_table_row,
-		[FORMAT_CSV] = put_csv_row,
-		[FORMAT_JSON] = put_json_row,
-	};
-	const struct counts *counts = report->counts;
-	const struct cell *cell = counts_cell(counts, place, event);
-
-	if (cell->part_count)
-		formats[report->config->format](report,
-		                                &(struct row){
-							.place = &counts->places.all[place],
-							.event = &counts->events[event],
-							.cell = cell,
-							.metric = metric_of(counts, place, event),
-						});
-}
-
-static int busiest_first(const void *first, const void *second)
-{
-	const struct ranked_thread *a = first;
-	const struct ranked_thread *b = second;
-
-	if (a->value != b->value)
-		return a->value > b->value ? -1 : 1;
-	return a->place < b->place ? -1 : 1;
-}
-
-static void put_thread_rows(struct report *report, size_t event)
-{
-	const struct counts *counts = report->counts;
-	bool hides_idle = counts_every_thread(report->config);
-	size_t count = 0;
-
-	if (report->ranking_capacity < counts->places.count) {
-		report->ranking_capacity = counts->places.count;
-		report->ranking = cli_resize(report->ranking, report->ranking_capacity,
-		                             sizeof(struct ranked_thread));
-	}
-	for (size_t place = 0; place < counts->places.count; place++) {
-		const struct cell *cell = counts_cell(counts, place, event);
-
-		if (cell->part_count)
-			report->ranking[count++] = (struct ranked_thread){
-				has_value(cell) ? cell->value.value : -1, place};
-	}
-	if (count)
-		qsort(report->ranking, count, sizeof(struct ranked_thread), busiest_first);
-
-	/* Of a whole machine's threads perf leaves out those at zero. One row shows a refusal. */
-	for (size_t i = 0; i < count; i++) {
-		double value = report->ranking[i].value;
-
-		if (!hides_idle || value > 0 || (value < 0 && i == 0))
-			put_row(report, report->ranking[i].place, event);
-	}
-}
-
-static void put_rows(struct report *report)
-{
-	const struct counts *counts = report->counts;
-	const struct places *places = &counts->places;
-
-	if (!report->unit_width) {
-		report->unit_width = MIN_UNIT_WIDTH;
-		for (size_t i = 0; i < counts->event_count; i++)
-			if (strlen(counts->events[i].info.unit) > report->unit_width)
-				report->unit_width = strlen(counts->events[i].info.unit);
-	}
-
-	if (shows_cpu_count(places->split)) {
-		for (size_t i = 0; i < places->count; i++)
-			for (size_t event = 0; event < counts->event_count; event++)
-				put_row(report, places->sorted[i], event);
-		return;
-	}
-	for (size_t event = 0; event < counts->event_count; event++) {
-		if (places->split == SPLIT_THREAD)
-			put_thread_rows(report, event);
-		else
-			for (size_t i = 0; i < places->count; i++)
-				put_row(report, places->sorted[i], event);
-	}
-}
-
 static int flush(struct report *report)
 {
 	return buffer_write(&report->out, report->fd, report->destination);
@@ -227,6 +136,7 @@ int report_interval(struct report *report, uint64_t end_ns)
 	report->intervals_printed++;
 	report->interval_end_ns = end_ns;
 	put_rows(report);
+	put_region_rows(report);
 	return flush(report);
 }
 
@@ -234,6 +144,7 @@ int report_after_intervals(struct report *report)
 {
 	if (report->config->quiet)
 		return 0;
+	put_region_remarks(report);
 	report_put_reasons(report);
 	return flush(report);
 }
@@ -251,6 +162,8 @@ int report_totals(struct report *report, const struct run_times *times)
 	put_rows(report);
 	if (is_table)
 		put_table_times(report, times);
+	put_region_rows(report);
+	put_region_remarks(report);
 	report_put_reasons(report);
 	return flush(report);
 }

@@ -6,14 +6,17 @@
 #include "cli/output/terminal.h"
 #include "cli/stat/means.h"
 #include "cli/stat/metrics.h"
+#include "cli/stat/regions.h"
 
 struct report {
 	const struct stat_config *config;
 	const struct counts *counts;
+	const struct regions *regions;
 	int fd;
 	const char *destination; /* for messages */
 	struct terminal terminal;
 	struct buffer out;
+	struct buffer name; /* of the key whose row is being printed */
 	struct footnotes footnotes;
 	struct ranked_thread *ranking;
 	size_t ranking_capacity;
@@ -32,7 +35,7 @@ struct run_times {
 	const struct upmu_exit *usage; /* if the command was the target, and has ended */
 };
 
-int report_open(struct report *report, const struct counts *counts);
+int report_open(struct report *report, const struct counts *counts, const struct regions *regions);
 int report_close(struct report *report);
 
 /* Each prints the cells, in one write. */
@@ -50,11 +53,25 @@ void report_clear_progress(struct report *report);
 /* The rest is shared by the formats. */
 
 struct row {
+	const struct counts *counts;
 	const struct place *place;
 	const struct stat_event *event;
 	const struct cell *cell;
 	struct metric metric;
+	bool is_key;
 };
+
+/* rows.c: the rows of the whole run, and those of one place. */
+void put_rows(struct report *report);
+void put_place_rows(struct report *report, const struct counts *counts, size_t place);
+void put_row(struct report *report, const struct row *row);
+/* For a value that is no event of the set's. */
+void put_derived_row(struct report *report, const struct counts *counts, const struct place *place,
+                     const char *cgroup, struct upmu_value value);
+
+/* region_rows.c: each region's rows; and, once at the end, the markers' cost and their misuse. */
+void put_region_rows(struct report *report);
+void put_region_remarks(struct report *report);
 
 void put_table_heading(struct report *report, const struct run_times *times);
 void put_table_interval_heading(struct report *report);
@@ -72,10 +89,9 @@ double percent_running(const struct upmu_value *value);
 bool shows_cpu_count(enum stat_split split);
 
 /* Marks such as "proxy" and "system-wide", joined by `joint`. Returns whether there were any. */
-bool put_marks(struct buffer *out, const struct counts *counts, const struct cell *cell,
-               const char *joint);
+bool put_marks(struct buffer *out, const struct row *row, const char *joint);
 /* Keeps the cell's notes for printing below, and gives their numbers, or 0. */
-void note_cell(struct report *report, const struct cell *cell, size_t numbers[static 2]);
+void note_cell(struct report *report, const struct row *row, size_t numbers[static 2]);
 /* Prints and forgets the reasons for what the rows showed. */
 void report_put_reasons(struct report *report);
 

@@ -56,6 +56,8 @@ static int set_counting(struct run *run, bool on)
 		return 0;
 	if (run->set && (on ? upmu_start(run->set) : upmu_stop(run->set)))
 		return cli_fail_library(NULL);
+	if (regions_set_counting(&run->job->regions, on))
+		return CLI_FAILED;
 	run->now_ns = cli_now_ns();
 	run->counting = on;
 	if (on)
@@ -87,7 +89,9 @@ static int take_reading(struct run *run, unsigned flags)
 		counted_ns += run->now_ns - run->counting_since_ns;
 	run->counted_ns = 0;
 	run->counting_since_ns = run->now_ns;
-	return counts_read(&run->job->counts, flags, counted_ns);
+	if (counts_read(&run->job->counts, flags, counted_ns))
+		return CLI_FAILED;
+	return regions_read(&run->job->regions, flags, counted_ns);
 }
 
 static int print_interval(struct run *run)
@@ -199,9 +203,12 @@ static int open_run(struct run *run)
 	struct stat_job *job = run->job;
 
 	counts_close_set(&job->counts);
+	if (regions_open(&job->regions))
+		return CLI_FAILED;
 	if (config->command && child_prepare(&run->child, &job->signals, config->command))
 		return CLI_FAILED;
-	if (counts_open(&job->counts, run->child.command))
+	if (counts_open(&job->counts, run->child.command) ||
+	    regions_attach(&job->regions, &job->counts, run->child.command))
 		return CLI_FAILED;
 	run->set = job->counts.set;
 	if (run->set && (run->set_fd = upmu_fd(run->set)) < 0)

@@ -13,6 +13,7 @@ struct stat_job {
 	struct signals signals;
 	struct control control;
 	struct counts counts;
+	struct regions regions;
 	struct report report;
 	bool had_bad_order;
 	bool was_stopped; /* by --control */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "cli/stat/formulas.h"
 #include "cli/stat/run.h"
 
 static int run_hook(struct stat_job *job, const char *flag, const char *script)
@@ -33,6 +34,7 @@ static int print_run(struct stat_job *job, const struct run_result *run)
 static int print_means(struct stat_job *job, const struct means *means)
 {
 	means_apply(means, &job->counts);
+	means_apply(&job->regions.means, &job->regions.counts);
 	return report_totals(&job->report, &(struct run_times){.runs = &means->elapsed_ns});
 }
 
@@ -70,8 +72,10 @@ static int repeat_runs(struct stat_job *job, struct means *means)
 
 		/* A run that was interrupted would spoil the mean of whole ones. */
 		bool is_partial = job->signals.interrupt || job->was_stopped;
-		if (config->repeat > 1 && !is_partial)
+		if (config->repeat > 1 && !is_partial) {
 			means_add_run(means, &job->counts, run.elapsed_ns);
+			means_add_run(&job->regions.means, &job->regions.counts, run.elapsed_ns);
+		}
 		failure = run_post(job);
 		if (!means->elapsed_ns.count && print_run(job, &run))
 			return CLI_FAILED;
@@ -105,14 +109,16 @@ static int run_configured(const struct stat_config *config, struct upmu_machine 
 	struct stat_job job = {.config = config};
 
 	counts_init(&job.counts, config, machine);
+	regions_init(&job.regions, config, machine);
 	int result = control_open(&job.control, config->control);
 	if (result)
 		return result;
-	result = report_open(&job.report, &job.counts);
+	result = report_open(&job.report, &job.counts, &job.regions);
 	if (!result)
 		result = run_job(&job);
 	if (report_close(&job.report))
 		result = CLI_FAILED;
+	regions_free(&job.regions);
 	counts_free(&job.counts);
 	return result;
 }
@@ -127,6 +133,8 @@ static int run_stat(struct option_parser *parser)
 		result = stat_config_settle(&config, parser->root);
 	if (!result)
 		result = option_open_machine(parser, &machine);
+	if (!result)
+		result = formulas_add_events(&config, machine);
 	if (!result)
 		result = run_configured(&config, machine);
 	upmu_machine_close(machine);

@@ -141,12 +141,12 @@ static void put_comment(struct report *report, const struct row *row)
 	size_t start = out->length;
 	size_t numbers[2];
 
-	note_cell(report, row->cell, numbers);
+	note_cell(report, row, numbers);
 	buffer_text(out, "  ");
 	put_colour(out, &report->terminal, COLOUR_YELLOW);
 	buffer_text(out, "# ");
 
-	bool any = put_marks(out, report->counts, row->cell, ", ");
+	bool any = put_marks(out, row, ", ");
 	for (size_t i = 0; i < COUNT_OF(numbers); i++) {
 		if (!numbers[i])
 			continue;
@@ -171,7 +171,7 @@ void put_table_row(struct report *report, const struct row *row)
 		buffer_align_right(out, start, TIME_WIDTH);
 		buffer_char(out, ' ');
 	}
-	if (report->config->split != SPLIT_NONE)
+	if (report->config->split != SPLIT_NONE && !row->place->region)
 		put_place(out, report->config->split, row);
 	put_count_column(report, row);
 
@@ -188,6 +188,13 @@ void put_table_row(struct report *report, const struct row *row)
 	if (*row->event->info.cgroup) {
 		buffer_char(out, ' ');
 		escape_terminal(out, row->event->info.cgroup);
+	}
+	/* Intervals have no room for a heading over each region. */
+	if (row->place->region && report->config->interval_ms) {
+		buffer_char(out, ' ');
+		escape_terminal(out, row->place->region);
+		buffer_text(out, *row->place->label ? " " : "");
+		escape_terminal(out, row->place->label);
 	}
 
 	put_metric(out, &row->metric);

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: MIT */
+#include "cli/stat/keys.h"
+
+#include <stdlib.h>
+
+#define FIRST_SLOTS 64
+
+struct key_rank {
+	uint64_t group; /* twice the event's index, plus 1 for "other" */
+	uint64_t key;
+	size_t cell;
+};
+
+bool may_have_keys(const struct upmu_event_info *info)
+{
+	bool is_labelled = strncmp(info->event, "app:", strlen("app:")) != 0;
+
+	return strncmp(info->source, "app/", strlen("app/")) == 0 &&
+	       (is_labelled || strstr(info->event, ".*"));
+}
+
+static struct key_rank rank_of(const struct upmu_value *value, size_t cell)
+{
+	bool is_other = value->flags & UPMU_VALUE_OTHER_KEYS;
+
+	return (struct key_rank){2 * (uint64_t)value->index + is_other, is_other ? 0 : value->key,
+	                         cell};
+}
+
+static int compare_ranks(const void *first, const void *second)
+{
+	const struct key_rank *a = first, *b = second;
+
+	if (a->group != b->group)
+		return a->group < b->group ? -1 : 1;
+	return (a->key > b->key) - (a->key < b->key);
+}
+
+/* SplitMix64's finaliser, since keys are often consecutive numbers or aligned addresses. */
+static uint64_t hash_of(const struct key_rank *rank)
+{
+	uint64_t bits = rank->key + rank->group * UINT64_C(0x9e3779b97f4a7c15);
+
+	bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+	bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+	return bits ^ bits >> 31;
+}
+
+static size_t *find_slot(const struct keys *keys, const struct upmu_value *part)
+{
+	struct key_rank wanted = rank_of(part, 0);
+
+	for (uint64_t hash = hash_of(&wanted);; hash++) {
+		size_t *slot = &keys->slots[hash & (keys->slot_count - 1)];
+
+		if (!*slot)
+			return slot;
+		struct key_rank found = rank_of(&keys->cells[*slot - 1].value, 0);
+		if (compare_ranks(&found, &wanted) == 0)
+			return slot;
+	}
+}
+
+static void enlarge(struct keys *keys)
+{
+	keys->slot_count = keys->slot_count ? 2 * keys->slot_count : FIRST_SLOTS;
+	free(keys->slots);
+	keys->slots = cli_zeroed(keys->slot_count, sizeof(size_t));
+	for (size_t i = 0; i < keys->count; i++)
+		*find_slot(keys, &keys->cells[i].value) = i + 1;
+}
+
+struct cell *keys_cell(struct keys *keys, const struct upmu_value *part)
+{
+	if (2 * keys->count >= keys->slot_count)
+		enlarge(keys);
+
+	size_t *slot = find_slot(keys, part);
+	if (!*slot) {
+		keys->cells = cli_grow(keys->cells, keys->count, sizeof(struct cell));
+		keys->cells[keys->count] = (struct cell){.value = *part};
+		*slot = ++keys->count;
+	}
+	return &keys->cells[*slot - 1];
+}
+
+void keys_sort(struct keys *keys)
+{
+	if (keys->rank_count == keys->count)
+		return;
+	keys->ranks = cli_resize(keys->ranks, keys->count, sizeof(struct key_rank));
+	for (size_t i = keys->rank_count; i < keys->count; i++)
+		keys->ranks[i] = rank_of(&keys->cells[i].value, i);
+	keys->rank_count = keys->count;
+	qsort(keys->ranks, keys->count, sizeof(struct key_rank), compare_ranks);
+}
+
+size_t keys_first(const struct keys *keys, size_t event)
+{
+	size_t low = 0;
+
+	for (size_t high = keys->rank_count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (keys->ranks[middle].group < 2 * (uint64_t)event)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+const struct cell *keys_at(const struct keys *keys, size_t rank)
+{
+	return &keys->cells[keys->ranks[rank].cell];
+}
+
+void keys_free(struct keys *keys)
+{
+	free(keys->cells);
+	free(keys->slots);
+	free(keys->ranks);
+}
+
+void put_keyed_name(struct buffer *out, const struct upmu_value *value)
+{
+	const char *star = strstr(value->event, ".*");
+
+	buffer_bytes(out, value->event,
+	             star ? (size_t)(star - value->event) : strlen(value->event));
+	buffer_char(out, '.');
+	if (value->flags & UPMU_VALUE_OTHER_KEYS)
+		buffer_text(out, "other");
+	else
+		buffer_unsigned(out, value->key);
+	buffer_text(out, star ? star + strlen(".*") : "");
+}

@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: MIT */
+/* Which rows there are, and their order. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "cli/stat/formulas.h"
+#include "cli/stat/report.h"
+
+#define MIN_UNIT_WIDTH 4
+
+struct ranked_thread {
+	double value;
+	size_t place;
+};
+
+void put_row(struct report *report, const struct row *row)
+{
+	static void (*const formats[])(struct report *, const struct row *) = {
+		[FORMAT_TABLE] = put_table_row,
+		[FORMAT_CSV] = put_csv_row,
+		[FORMAT_JSON] = put_json_row,
+	};
+
+	formats[report->config->format](report, row);
+}
+
+/* Enough to show three digits of a small ratio. */
+static unsigned decimals_for(const struct upmu_value *value)
+{
+	double size = value->value < 0 ? -value->value : value->value;
+	unsigned decimals = 3;
+
+	if (value->count)
+		return 0;
+	for (; size > 0 && size < 0.1 && decimals < 9; decimals++)
+		size *= 10;
+	return decimals;
+}
+
+void put_derived_row(struct report *report, const struct counts *counts, const struct place *place,
+                     const char *cgroup, struct upmu_value value)
+{
+	struct stat_event event = {
+		.info = {.event = value.event, .generic = "", .cgroup = cgroup},
+		.decimals = decimals_for(&value),
+	};
+	struct cell cell = {
+		.value = value,
+		.part_count = place->cpu_count ? place->cpu_count : 1,
+		.remark = "",
+		.spread = NAN,
+	};
+
+	/* Its note says so, and its name takes no modifier. */
+	cell.value.flags &= ~UPMU_VALUE_USER_ONLY;
+	put_row(report,
+	        &(struct row){.counts = counts, .place = place, .event = &event, .cell = &cell});
+}
+
+static void put_formula_row(struct report *report, const struct counts *counts, size_t place,
+                            size_t index)
+{
+	const struct bound_formula *formula = &counts->formulas[index];
+	struct upmu_value value;
+
+	if (formula_value(counts, formula, place, &value))
+		put_derived_row(report, counts, &counts->places.all[place], formula->cgroup, value);
+}
+
+static struct row row_of(const struct counts *counts, size_t place, const struct cell *cell)
+{
+	return (struct row){
+		.counts = counts,
+		.place = &counts->places.all[place],
+		.event = &counts->events[cell->value.index],
+		.cell = cell,
+		.metric = metric_of(counts, place, cell),
+	};
+}
+
+/* Returns whether there were any. */
+static bool put_key_rows(struct report *report, const struct counts *counts, size_t place,
+                         size_t event)
+{
+	const struct cell *sum = counts_cell(counts, place, event);
+	size_t end = keys_first(&counts->keys, event + 1);
+	bool has_any = false;
+
+	for (size_t rank = keys_first(&counts->keys, event); rank < end; rank++) {
+		struct cell cell = *keys_at(&counts->keys, rank);
+
+		if (!cell.part_count)
+			continue;
+		report->name.length = 0;
+		put_keyed_name(&report->name, &cell.value);
+		cell.value.event = buffer_string(&report->name);
+		cell.remark = *cell.remark ? cell.remark : sum->remark;
+
+		struct row row = row_of(counts, place, &cell);
+		row.is_key = has_any = true;
+		put_row(report, &row);
+	}
+	return has_any;
+}
+
+static void put_event_rows(struct report *report, const struct counts *counts, size_t place,
+                           size_t event)
+{
+	const struct cell *cell = counts_cell(counts, place, event);
+
+	if (cell->part_count && !put_key_rows(report, counts, place, event)) {
+		struct row row = row_of(counts, place, cell);
+
+		put_row(report, &row);
+	}
+}
+
+void put_place_rows(struct report *report, const struct counts *counts, size_t place)
+{
+	for (size_t event = 0; event < counts->event_count; event++)
+		put_event_rows(report, counts, place, event);
+	for (size_t formula = 0; formula < counts->formula_count; formula++)
+		put_formula_row(report, counts, place, formula);
+}
+
+static int busiest_first(const void *first, const void *second)
+{
+	const struct ranked_thread *a = first;
+	const struct ranked_thread *b = second;
+
+	if (a->value != b->value)
+		return a->value > b->value ? -1 : 1;
+	return a->place < b->place ? -1 : 1;
+}
+
+static void put_thread_rows(struct report *report, size_t event)
+{
+	const struct counts *counts = report->counts;
+	bool hides_idle = counts_every_thread(report->config);
+	size_t count = 0;
+
+	if (report->ranking_capacity < counts->places.count) {
+		report->ranking_capacity = counts->places.count;
+		report->ranking = cli_resize(report->ranking, report->ranking_capacity,
+		                             sizeof(struct ranked_thread));
+	}
+	for (size_t place = 0; place < counts->places.count; place++) {
+		const struct cell *cell = counts_cell(counts, place, event);
+
+		if (cell->part_count)
+			report->ranking[count++] = (struct ranked_thread){
+				has_value(cell) ? cell->value.value : -1, place};
+	}
+	if (count)
+		qsort(report->ranking, count, sizeof(struct ranked_thread), busiest_first);
+
+	/* Of a whole machine's threads perf leaves out those at zero. One row shows a refusal. */
+	for (size_t i = 0; i < count; i++) {
+		double value = report->ranking[i].value;
+
+		if (!hides_idle || value > 0 || (value < 0 && i == 0))
+			put_event_rows(report, counts, report->ranking[i].place, event);
+	}
+}
+
+void put_rows(struct report *report)
+{
+	const struct counts *counts = report->counts;
+	const struct places *places = &counts->places;
+
+	if (!report->unit_width) {
+		report->unit_width = MIN_UNIT_WIDTH;
+		for (size_t i = 0; i < counts->event_count; i++)
+			if (strlen(counts->events[i].info.unit) > report->unit_width)
+				report->unit_width = strlen(counts->events[i].info.unit);
+	}
+
+	if (shows_cpu_count(places->split)) {
+		for (size_t i = 0; i < places->count; i++)
+			put_place_rows(report, counts, places->sorted[i]);
+		return;
+	}
+	for (size_t event = 0; event < counts->event_count; event++) {
+		if (places->split == SPLIT_THREAD)
+			put_thread_rows(report, event);
+		else
+			for (size_t i = 0; i < places->count; i++)
+				put_event_rows(report, counts, places->sorted[i], event);
+	}
+	for (size_t formula = 0; formula < counts->formula_count; formula++)
+		for (size_t i = 0; i < places->count; i++)
+			put_formula_row(report, counts, places->sorted[i], formula);
+}

@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A program with regions and events of its own, which does what its arguments say, in order:
+ *
+ *   +NAME, -NAME     begin and end a region
+ *   passes=N         N passes through the region "pass", each of which fires one request
+ *   fire=N           fire N requests
+ *   key=K            fire one request under the key K
+ *   keys=N           the same for the keys N down to 1
+ *   touch=N          touch N new pages
+ *   thread=N         do the next N orders on a new thread, and wait for it
+ *   fork=N           do the next N orders in a child, and wait for it
+ *   exec             do the rest in a new image
+ *   close            close every descriptor past standard error
+ *   clearenv, chdir, nobody, die
+ *   wait             print a line, and wait for one
+ *   scribble=SEED    write random bytes over the regions' totals, and try to truncate them
+ */
+#include <err.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <upmu/app.h>
+#include <upmu/region.h>
+
+#define NOBODY 65534
+#define MOST_DESCRIPTORS 1024
+
+UPMU_DEFINE_EVENT(requests, "Requests served");
+UPMU_DEFINE_EVENT(errors, "Requests that failed");
+
+struct orders {
+	char **next;
+	char **end;
+};
+
+/* NOLINTBEGIN(misc-no-recursion): a child obeys part of its parent's orders. */
+static void *obey(void *orders);
+
+__attribute__((no_sanitize("address", "thread"))) static void touch(size_t pages)
+{
+	size_t bytes = pages * (size_t)getpagesize();
+	char *memory =
+		mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (memory == MAP_FAILED)
+		err(1, "mmap");
+	madvise(memory, bytes, MADV_NOHUGEPAGE);
+	for (size_t at = 0; at < bytes; at += (size_t)getpagesize())
+		((volatile char *)memory)[at] = 1;
+	munmap(memory, bytes);
+}
+
+static void scribble(unsigned seed)
+{
+	const char *address = getenv("UPMU_REGIONS");
+	const char *colon = address ? strchr(address, ':') : NULL;
+	int fd = colon ? (int)strtol(colon + 1, NULL, 10) : -1;
+	off_t at = 0;
+
+	if (ftruncate(fd, 0) == 0)
+		errx(1, "the totals could be truncated");
+	/* Only what is in use, since the rest is never read. */
+	while ((at = lseek(fd, at, SEEK_DATA)) >= 0) {
+		for (int i = 0; i < 200; i++) {
+			char byte = (char)rand_r(&seed);
+
+			if (pwrite(fd, &byte, 1, at + rand_r(&seed) % (i % 2 ? 256 : 4096)) < 0)
+				break;
+		}
+		at += 4096;
+	}
+}
+
+static void run_apart(struct orders *orders, unsigned long count, bool forks)
+{
+	struct orders part = {orders->next, orders->next + count};
+	pthread_t thread;
+
+	if (count > (size_t)(orders->end - orders->next))
+		errx(1, "too few orders");
+	orders->next = part.end;
+	if (!forks) {
+		if (pthread_create(&thread, NULL, obey, &part) || pthread_join(thread, NULL))
+			errx(1, "cannot run a thread");
+		return;
+	}
+	pid_t child = fork();
+	if (child == 0) {
+		obey(&part);
+		exit(0);
+	}
+	if (child < 0 || waitpid(child, NULL, 0) < 0)
+		err(1, "cannot run a child");
+}
+
+static bool is(const char *order, const char *name)
+{
+	return strncmp(order, name, strlen(name)) == 0;
+}
+
+static void obey_counted(struct orders *orders, const char *order, unsigned long number)
+{
+	if (is(order, "passes=")) {
+		while (number--) {
+			UPMU_REGION_SCOPE(pass);
+			UPMU_FIRE(requests, 1);
+		}
+	} else if (is(order, "fire=")) {
+		UPMU_FIRE(requests, number);
+	} else if (is(order, "key=")) {
+		UPMU_FIRE_KEY(requests, number, 1);
+	} else if (is(order, "keys=")) {
+		for (; number; number--)
+			UPMU_FIRE_KEY(requests, number, 1);
+	} else if (is(order, "touch=")) {
+		touch(number);
+	} else if (is(order, "scribble=")) {
+		scribble((unsigned)number);
+	} else {
+		run_apart(orders, number, is(order, "fork="));
+	}
+}
+
+static void obey_plain(struct orders *orders, const char *order)
+{
+	char byte;
+	bool failed = false;
+
+	if (is(order, "exec"))
+		failed = execv("/proc/self/exe", orders->next - 1);
+	else if (is(order, "close"))
+		for (int fd = STDERR_FILENO + 1; fd < MOST_DESCRIPTORS; fd++)
+			close(fd);
+	else if (is(order, "clearenv"))
+		failed = clearenv();
+	else if (is(order, "chdir"))
+		failed = chdir("/");
+	else if (is(order, "nobody"))
+		failed = setgroups(0, NULL) || setgid(NOBODY) || setuid(NOBODY);
+	else if (is(order, "die"))
+		failed = raise(SIGKILL);
+	else if (is(order, "wait"))
+		failed = write(STDOUT_FILENO, "waiting\n", 8) < 0 ||
+		         read(STDIN_FILENO, &byte, 1) < 0;
+	else
+		errx(1, "unknown order %s", order);
+	if (failed)
+		err(1, "%s", order);
+}
+
+static void *obey(void *context)
+{
+	struct orders *orders = context;
+
+	while (orders->next < orders->end) {
+		const char *order = *orders->next++;
+		const char *equals = strchr(order, '=');
+
+		if (*order == '+')
+			upmu_region_begin(order + 1);
+		else if (*order == '-')
+			upmu_region_end(order + 1);
+		else if (equals)
+			obey_counted(orders, order, strtoul(equals + 1, NULL, 0));
+		else
+			obey_plain(orders, order);
+	}
+	return NULL;
+}
+/* NOLINTEND(misc-no-recursion) */
+
+int main(int argc, char **argv)
+{
+	obey(&(struct orders){argv + 1, argv + argc});
+	return 0;
+}

@@ -1,0 +1,1 @@
+test_programs += {'metric': {'sources': files('test_metric.c')}}
