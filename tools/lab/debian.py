@@ -59,6 +59,8 @@ class Apt:
             (state / folder).mkdir(parents=True)
         (state / "status").touch()
         (state / "sources.list").write_text(sources_list())
+        # The kernel's build tools run on the host.
+        self.host = output_of(["dpkg", "--print-architecture"]).strip()
         self.config.write_text(
             f"""
             #clear APT::Architectures;
@@ -66,7 +68,7 @@ class Apt:
             #clear APT::Update;
             #clear DPkg;
             APT::Architecture "arm64";
-            APT::Architectures {{ "arm64"; }};
+            APT::Architectures {{ "arm64"; "{self.host}"; }};
             APT::Install-Recommends "false";
             Acquire::Languages "none";
             Acquire::Retries "3";
@@ -92,6 +94,12 @@ class Apt:
         except Failure as failure:
             errors = [line for line in str(failure).splitlines() if line.startswith("E:")]
             raise Unavailable(f"{program} {arguments[0]} failed: {' '.join(errors[:2])}") from None
+
+    def dependency(self, package: str, pattern: str) -> str:
+        found = re.search(rf"Depends: <?({pattern})", self.run("apt-cache", "depends", package))
+        if not found:
+            raise Unavailable(f"{package} depends on nothing like {pattern}")
+        return found[1]
 
     def unpack(self, tree: Path) -> None:
         for package in sorted(self.archives.glob("*.deb")):
@@ -158,3 +166,24 @@ def kernel(series: str) -> Path:
         apt.unpack(tree)
 
     return cached(f"{SUITE}-kernel-{series}", fill)
+
+
+def headers(series: str) -> Path:
+    """The folder to build modules in, for the very kernel that `kernel` gives."""
+    release = next(kernel(series).glob("boot/vmlinuz-*")).name.removeprefix("vmlinuz-")
+    package = f"linux-headers-{release}"
+
+    def fill(apt: Apt, tree: Path) -> None:
+        if not apt.run("apt-cache", "pkgnames", package).strip():
+            raise Unavailable(f"Debian no longer has {package}: delete {kernel(series)}")
+        common = apt.dependency(package, r"linux-headers-[^\s:>]+-common")
+        kbuild = apt.dependency(package, r"linux-kbuild-[^\s:>]+")
+        apt.run("apt-get", "download", package, common, f"{kbuild}:{apt.host}")
+        apt.unpack(tree)
+        make_links_relative(tree)
+        # Debian's includes the common one by its installed path.
+        (tree / "usr/src" / package / "Makefile").write_text(
+            f"include $(abspath $(dir $(lastword $(MAKEFILE_LIST)))../{common}/Makefile)\n"
+        )
+
+    return cached(f"{SUITE}-headers-{release}", fill) / "usr/src" / package
