@@ -1,0 +1,38 @@
+# bench/run runs each program called bench-NAME. One whose peer is missing is left out, with a word.
+papi = dependency('papi', required: false)
+sde = cc.find_library('sde', required: false)
+lttng = dependency('lttng-ust', version: '>=2.13', required: false)
+has_cpp = add_languages('cpp', native: false, required: false)
+prometheus = dependency('prometheus-cpp-core', required: false)
+
+benchmarks = {
+  'attach': {},
+  'fire': {
+    'sources': ['fire/fire.c', 'fire/peers.c', 'fire/prometheus.cc'],
+    'peers': [sde, lttng, prometheus],
+  },
+  'read': {'peers': [papi]},
+  'samples': {},
+  'startup': {},
+  'stat': {},
+}
+
+foreach name, benchmark : benchmarks
+  has_peers = name != 'fire' or (has_cpp and cc.has_header('sys/rseq.h'))
+  foreach peer : benchmark.get('peers', [])
+    has_peers = has_peers and peer.found()
+  endforeach
+  if has_peers
+    executable('bench-' + name,
+      benchmark.get('sources', name + '.c'),
+      # Every contestant's loop starts a cache line, so that luck in layout favours none.
+      c_args: '-falign-loops=64',
+      dependencies: [upmu_dep, dependency('threads')] + benchmark.get('peers', []),
+    )
+  else
+    warning('the benchmark @0@ is left out: a peer is not installed'.format(name))
+  endif
+endforeach
+
+executable('idle', 'idle.c')
+executable('idle-with-events', 'idle.c', c_args: '-DWITH_EVENTS', dependencies: upmu_dep)
