@@ -132,7 +132,7 @@ const struct upmu_error *upmu_last_error(void)
 		.why = "there was none to record the failure in",
 		.fix = "free some memory",
 		.text = "out of memory\n  why: there was none to record the failure in\n  fix: "
-	                "free some memory",
+			"free some memory",
 	};
 	struct record *record = own_record();
 

@@ -14,15 +14,41 @@ static const struct upmu_planned_alternative *hardware_of(const struct upmu_plan
 	return best;
 }
 
+static size_t counters_on(const struct upmu_planned_alternative *alternative, const char *pmu)
+{
+	size_t count = 0;
+
+	UPMU_EACH(counter, alternative->counters)
+		count += strcmp(counter->pmu, pmu) == 0;
+	return count;
+}
+
 static bool on_same_pmus(const struct upmu_planned_alternative *first,
                          const struct upmu_planned_alternative *second)
 {
-	if (first->counters.count != second->counters.count)
-		return false;
-	for (size_t i = 0; i < first->counters.count; i++)
-		if (strcmp(first->counters.items[i].pmu, second->counters.items[i].pmu) != 0)
+	UPMU_EACH(counter, first->counters)
+		if (!counters_on(second, counter->pmu))
+			return false;
+	UPMU_EACH(counter, second->counters)
+		if (!counters_on(first, counter->pmu))
 			return false;
 	return true;
+}
+
+/* The most that the event could add to one of the kernel's groups. A portable name adds several. */
+static size_t most_members(const struct upmu_planned_event *event)
+{
+	size_t most = 1;
+
+	UPMU_EACH(alternative, event->alternatives) {
+		const struct upmu_planned_counter *first = alternative->counters.items;
+		size_t count = first && first->driver == UPMU_DRIVER_PERF
+		                       ? counters_on(alternative, first->pmu)
+		                       : 0;
+
+		most = count > most ? count : most;
+	}
+	return most;
 }
 
 /* The kernel's software events run only while their group does. */
@@ -94,6 +120,15 @@ int upmu_check_groups(struct upmu_plan *plan, const char *text)
 			return UPMU_FAIL_IN_LIST(
 				E2BIG, text, first[UPMU_MAX_GROUP_EVENTS].column, "past a limit",
 				("a group may have at most %d events", UPMU_MAX_GROUP_EVENTS),
+				("split the group"));
+		size_t members = 0;
+		for (const struct upmu_planned_event *event = first; event < end; event++)
+			members += most_members(event);
+		if (members > UPMU_MAX_GROUP_EVENTS)
+			return UPMU_FAIL_IN_LIST(
+				E2BIG, text, first->column, "past a limit",
+				("its names stand for up to %zu counters, and a group may have %d",
+			         members, UPMU_MAX_GROUP_EVENTS),
 				("split the group"));
 		check_group(&plan->arena, first, end);
 	}

@@ -93,7 +93,8 @@ static void place(struct upmu_resolver *resolver, struct upmu_planned_alternativ
 		counter->cpus = counter->own_cpus.items
 		                        ? upmu_cpus_intersect(arena, plan->cpus, counter->own_cpus)
 		                        : plan->cpus;
-		counter->addend = counter->kind == UPMU_PMU_CORE ? 0 : (unsigned)(counter - first);
+		if (counter->kind != UPMU_PMU_CORE)
+			counter->addend = (unsigned)(counter - first);
 		placed += counter->cpus.count;
 	}
 	if (first->kind == UPMU_PMU_UNCORE) {

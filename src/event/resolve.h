@@ -26,6 +26,7 @@ struct upmu_resolver {
 /* Each resolver gives 1 if the name was of its kind and is now planned, 0 if not, or an error. */
 int upmu_resolve_app(struct upmu_resolver *resolver);
 int upmu_resolve_generic(struct upmu_resolver *resolver);
+int upmu_resolve_portable(struct upmu_resolver *resolver);
 int upmu_resolve_raw(struct upmu_resolver *resolver);
 int upmu_resolve_pmu_terms(struct upmu_resolver *resolver);
 int upmu_resolve_pmu_event(struct upmu_resolver *resolver);
@@ -51,6 +52,9 @@ struct upmu_planned_counter upmu_software_counter(const char *pmu, int64_t type,
 
 int upmu_pmu_counter(struct upmu_resolver *resolver, const struct upmu_pmu *pmu,
                      struct upmu_planned_counter *counter);
+
+/* Without sysfs, as in some containers, only the kernel can say whether there is a core PMU. */
+extern const struct upmu_pmu upmu_assumed_core;
 
 /* Sets a counter on a core PMU to a generic hardware or cache event. */
 void upmu_encode_generic(const struct upmu_generic *generic, bool is_hybrid,

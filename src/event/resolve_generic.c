@@ -9,6 +9,8 @@
 /* Where a generic event names its PMU, on a machine that has several kinds of core. */
 #define CORE_TYPE_SHIFT 32
 
+const struct upmu_pmu upmu_assumed_core = {"cpu", "", UPMU_PMU_CORE, PERF_TYPE_RAW};
+
 void upmu_encode_generic(const struct upmu_generic *generic, bool is_hybrid,
                          struct upmu_planned_counter *counter)
 {
@@ -24,8 +26,6 @@ void upmu_encode_generic(const struct upmu_generic *generic, bool is_hybrid,
 int upmu_plan_on_cores(struct upmu_resolver *resolver, const struct upmu_generic *generic,
                        const struct upmu_planned_counter *model)
 {
-	/* Without sysfs, as in some containers, only the kernel can say whether there is one. */
-	static const struct upmu_pmu assumed = {"cpu", "", UPMU_PMU_CORE, PERF_TYPE_RAW};
 	struct upmu_arena *arena = resolver->arena;
 	struct upmu_planned_alternative alternative = upmu_new_alternative(resolver);
 	const struct upmu_pmu_table *table;
@@ -38,7 +38,7 @@ int upmu_plan_on_cores(struct upmu_resolver *resolver, const struct upmu_generic
 		if (pmu->kind == UPMU_PMU_CORE)
 			UPMU_PUSH(arena, cores, pmu);
 	if (!table->pmus.count)
-		UPMU_PUSH(arena, cores, &assumed);
+		UPMU_PUSH(arena, cores, &upmu_assumed_core);
 
 	UPMU_EACH(core, cores) {
 		struct upmu_planned_counter counter;

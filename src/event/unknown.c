@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "event/pfm.h"
-#include "event/resolve.h"
+#include "event/portable.h"
 #include "event/sysfs.h"
 #include "event/vendor.h"
 
@@ -83,6 +83,8 @@ int upmu_fail_unknown_event(struct upmu_resolver *resolver)
 		if (generic.alias)
 			upmu_nearest_offer(&nearest, generic.alias);
 	}
+	for (size_t i = 0; i < UPMU_QUANTITIES; i++)
+		upmu_nearest_offer(&nearest, upmu_portables[i].name);
 	UPMU_EACH(pmu, table->pmus) {
 		upmu_names names;
 

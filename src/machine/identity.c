@@ -11,6 +11,13 @@
 #include "machine/pmus.h"
 #include "os/files.h"
 
+static int small_number(const char *text)
+{
+	uint64_t number;
+
+	return upmu_scan_number(&text, 10, &number) == 0 && number <= INT_MAX ? (int)number : 0;
+}
+
 static bool note_cpuinfo_line(char *line, void *context)
 {
 	static const char *const model_keys[] = {"vendor_id", "cpu family", "model",
@@ -30,6 +37,15 @@ static bool note_cpuinfo_line(char *line, void *context)
 		snprintf(identity->name, sizeof identity->name, "%s", value);
 	if (strcmp(line, "flags") == 0 && strstr(value, " hypervisor"))
 		identity->is_guest = true;
+	if (strcmp(line, "vendor_id") == 0)
+		snprintf(identity->vendor, sizeof identity->vendor, "%.*s",
+		         (int)strcspn(value, " \r"), value);
+	if (strcmp(line, "cpu family") == 0)
+		identity->family = small_number(value);
+	if (strcmp(line, "model") == 0)
+		identity->model_number = small_number(value);
+	/* It is among the flags, and again under "power management". */
+	identity->accumulates_power |= strstr(value, "acc_power") != NULL;
 	for (size_t i = 0; i < UPMU_LENGTH(model_keys); i++)
 		if (strcmp(line, model_keys[i]) == 0) {
 			size_t used = strlen(identity->model);
@@ -107,7 +123,7 @@ struct upmu_refusal upmu_explain_no_pmu(const struct upmu_machine *machine,
 		identity.is_guest
 			? "turn on PMU pass-through in the hypervisor, or count task-clock instead"
 			: "boot a kernel with this CPU's PMU driver (in a virtual machine, turn on "
-	                  "PMU "
+			  "PMU "
 			  "pass-through), or count task-clock instead",
 	};
 }

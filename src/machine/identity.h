@@ -7,6 +7,10 @@
 struct upmu_identity {
 	char name[128];  /* for people; "" if the description lacks it */
 	char model[128]; /* the vendor's numbers, equal on two machines with the same events */
+	char vendor[32]; /* these three on x86 alone; else "", 0 and 0 */
+	int family;
+	int model_number;
+	bool accumulates_power; /* as some of AMD's Family 15h do */
 	bool is_guest;
 	const char *hypervisor; /* such as "KVM"; "" if unknown */
 };

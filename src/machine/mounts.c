@@ -115,7 +115,7 @@ const char *upmu_find_tracepoints(struct upmu_machine *machine, struct upmu_aren
 			upmu_arena_printf(arena, "this user may not read the tracepoints in %s",
 		                          denied),
 			"run as root, or remount tracefs with -o gid=GROUP,mode=750 for a group of "
-		        "yours",
+			"yours",
 		};
 	else
 		*refusal = (struct upmu_refusal){

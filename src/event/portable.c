@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: MIT */
+#include "event/portable.h"
+
+#include <string.h>
+
+#include "event/encode.h"
+
+#define MOST_SOURCES_SPELT_OUT 4
+
+const struct upmu_portable upmu_portables[UPMU_QUANTITIES] = {
+	[UPMU_MEM_BYTES] = {"mem-bytes", "bytes", "Traffic to and from DRAM"},
+	[UPMU_MEM_READ_BYTES] = {"mem-read-bytes", "bytes", "Traffic from DRAM"},
+	[UPMU_MEM_WRITE_BYTES] = {"mem-write-bytes", "bytes", "Traffic to DRAM"},
+	[UPMU_LLC_MISSES] = {"llc-misses", "", "Misses in the last level of cache"},
+	[UPMU_ENERGY] = {"energy", "Joules", "Energy of the packages and DRAM, each counted once"},
+	[UPMU_ENERGY_PKG] = {"energy-pkg", "Joules", "Energy of the packages"},
+	[UPMU_ENERGY_RAM] = {"energy-ram", "Joules", "Energy of DRAM"},
+	[UPMU_ENERGY_CORES] = {"energy-cores", "Joules",
+                               "The cores' share of the packages' energy"},
+	[UPMU_ENERGY_PSYS] = {"energy-psys", "Joules", "Energy of the whole platform"},
+};
+
+struct upmu_planned_alternative upmu_search_begin(const struct upmu_search *search,
+                                                  enum upmu_quality quality, const char *note)
+{
+	struct upmu_planned_alternative alternative = upmu_new_alternative(search->resolver);
+
+	alternative.unit = upmu_portables[search->quantity].unit;
+	alternative.quality = quality;
+	alternative.note = note ? note : "";
+	return alternative;
+}
+
+void upmu_search_keep(struct upmu_search *search, struct upmu_planned_alternative *alternative,
+                      upmu_names sources)
+{
+	if (!alternative->counters.count)
+		return;
+	if (sources.count > MOST_SOURCES_SPELT_OUT)
+		alternative->source = upmu_arena_printf(
+			search->arena, "%s + ... + %s (%zu counters)", sources.items[0],
+			sources.items[sources.count - 1], sources.count);
+	else
+		UPMU_EACH(source, sources)
+			alternative->source =
+				upmu_arena_join(search->arena, alternative->source, " + ", *source);
+	UPMU_PUSH(search->arena, search->found, *alternative);
+}
+
+int upmu_search_encode(const struct upmu_search *search, const struct upmu_pmu *pmu,
+                       const char *terms, struct upmu_planned_counter *counter, const char **unit)
+{
+	struct upmu_resolver resolver = *search->resolver;
+	struct upmu_encoding encoding;
+
+	resolver.fields = (__typeof__(resolver.fields)){0};
+	while (*terms) {
+		size_t length = strcspn(terms, ","), name_length = strcspn(terms, ",=");
+		struct upmu_term term = {
+			.name = upmu_arena_copy(search->arena, terms, name_length),
+			.column = resolver.requested->column,
+			.value_column = resolver.requested->column,
+		};
+
+		if (name_length < length)
+			term.value = upmu_arena_copy(search->arena, terms + name_length + 1,
+			                             length - name_length - 1);
+		UPMU_PUSH(search->arena, resolver.fields, term);
+		terms += length + (terms[length] == ',');
+	}
+	if (search->arena->failed)
+		return UPMU_FAIL_MEMORY();
+	int result = upmu_encode(&resolver, pmu, search->table->core_count > 1, &encoding);
+	*counter = encoding.counter;
+	*unit = encoding.named.name ? encoding.named.unit : "";
+	return result == -ERANGE ? -ENOENT : result;
+}
+
+int upmu_resolve_portable(struct upmu_resolver *resolver)
+{
+	size_t quantity = 0;
+
+	while (quantity < UPMU_QUANTITIES &&
+	       !upmu_same_name(resolver->requested->word, upmu_portables[quantity].name))
+		quantity++;
+	if (quantity == UPMU_QUANTITIES)
+		return 0;
+
+	bool is_energy = quantity >= UPMU_ENERGY;
+	struct upmu_search search = {
+		.resolver = resolver,
+		.arena = resolver->arena,
+		.machine = resolver->plan->machine,
+		.quantity = (enum upmu_quantity)quantity,
+	};
+	int result = upmu_machine_pmus(search.machine, &search.table);
+	if (result < 0)
+		return result;
+	upmu_identify(search.machine->root, &search.identity);
+	result = is_energy ? upmu_find_energy(&search) : upmu_find_traffic(&search);
+	if (result < 0)
+		return result;
+	if (!search.found.count) {
+		struct upmu_planned_alternative none =
+			upmu_search_begin(&search, UPMU_MEASURED, "");
+
+		upmu_refuse(search.arena, &none,
+		            is_energy ? upmu_explain_no_energy(&search)
+		                      : upmu_explain_no_traffic(&search));
+		if (is_energy)
+			none.scope = UPMU_SCOPE_SYSTEM;
+		UPMU_PUSH(search.arena, search.found, none);
+	}
+	return upmu_plan_event(resolver, resolver->requested->text, upmu_portables[quantity].name,
+	                       search.found.items, search.found.count);
+}

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: MIT */
+#include "event/recipes.h"
+
+#define INTEL "GenuineIntel"
+#define AMD "AuthenticAMD"
+
+#define NO_WRITES "cache lines read by the cores: it sees no write-backs and no DMA"
+#define MESH_NOTE "the mesh's requests to memory, taken as 64 bytes each; retries may be among them"
+#define ZEN_FILLS_NOTE                                                                             \
+	"fills of L1 from DRAM or I/O, which leave out what the L2 prefetcher had brought in"
+
+/* For a core event that stands for all of the traffic, although it sees only reads. */
+#define LINES_READ(events) .reads = (events), .both = (events), .traffic_note = NO_WRITES
+#define MISSES_AND_LINES_READ(events) .misses = (events), LINES_READ(events)
+
+/* clang-format off */
+const struct upmu_recipe upmu_controller_recipes[] = {
+	/* Intel's servers. The free-running PMU shows the same traffic again. */
+	{"uncore_imc", .reads = "cas_count_read_sch0 cas_count_read_sch1",
+	 .writes = "cas_count_write_sch0 cas_count_write_sch1", .bytes = 64},
+	{"uncore_imc", .reads = "cas_count_read", .writes = "cas_count_write", .bytes = 64},
+	{"uncore_imc_free_running", .reads = "read", .writes = "write", .bytes = 64},
+
+	/* Intel's clients. Alder Lake's programmable counters have no names, and these fields. */
+	{"uncore_imc", .reads = "data_reads", .writes = "data_writes", .bytes = 64},
+	{"uncore_imc_free_running", .reads = "data_read", .writes = "data_write", .bytes = 64},
+	{"uncore_imc", "format/chmask", "config:8-11", .reads = "event=0x22", .writes = "event=0x23",
+	 .bytes = 64},
+
+	/* AMD's PMUs name no events. The width of the fabric's umask tells Zen 1 to 3 from the rest. */
+	{"amd_umc", .reads = "event=0x0a,rdwrmask=1", .writes = "event=0x0a,rdwrmask=2", .bytes = 64},
+	{"amd_df", "format/umask", "config:8-15,24-27", AMD, "26",
+	 .reads = "event=0x1f,umask=0xffe", .writes = "event=0x1f,umask=0xfff",
+	 .channels = 12, .channel_step = 0x40, .bytes = 64,
+	 .note = "the fabric's channels as on EPYC; not confirmed for Ryzen"},
+	{"amd_df", "format/umask", "config:8-15,24-27",
+	 .reads = "event=0x1f,umask=0x7fe event=0x1f,umask=0xbfe",
+	 .writes = "event=0x1f,umask=0x7ff event=0x1f,umask=0xbff",
+	 .channels = 12, .channel_step = 0x40, .bytes = 64,
+	 .note = "the fabric's channels as on EPYC; not confirmed for Ryzen"},
+	{"amd_df", "format/umask", "config:8-15",
+	 .reads = "event=0x07,umask=0x30", .writes = "event=0x07,umask=0x08",
+	 .both = "event=0x07,umask=0x38", .channels = 8, .channel_step = 0x40, .bytes = 64,
+	 .quality = UPMU_ESTIMATE,
+	 .note = "8 channels take turns at 4 counters, and AMD calls the sum approximate, for EPYC "
+	         "with one NUMA node a socket"},
+
+	/* Cavium. A count is a clock of the data bus, which moves two words. */
+	{"lmc", .both = "ops_cnt", .bytes = 16,
+	 .unscaled_note = "takes the bus to have 64 data bits; on one of 32 the traffic is half this"},
+	{"uncore_dmc", .reads = "read_txns", .writes = "write_txns", .bytes = 64,
+	 .quality = UPMU_ESTIMATE, .note = "the driver reads one channel, and multiplies by 8"},
+
+	/* Other Arm servers. */
+	{"arm_dmc620", .reads = "clkdiv2_rdwr,mask=1,match=0", .writes = "clkdiv2_rdwr,mask=1,match=1",
+	 .both = "clkdiv2_rdwr", .bytes = 64,
+	 .note = "takes each command to move 64 bytes, as on Ampere Altra"},
+	{"ali_drw", .reads = "hif_rd", .writes = "hif_wr hif_rmw", .bytes = 64},
+	{"hisi_sccl_ddrc*", "format/event", "config:0-4", .reads = "flux_rd", .writes = "flux_wr",
+	 .bytes = 32},
+	{"hisi_sccl_ddrc*", "identifier", "0x*030", .reads = "flux_rd", .writes = "flux_wr",
+	 .bytes = 32},
+	{"hisi_sccl_ddrc*", .reads = "flux_rd", .writes = "flux_wr", .bytes = 32,
+	 .quality = UPMU_ESTIMATE, .note = "takes a count to be 32 bytes, as on Kunpeng 920"},
+	{"nvidia_scf_pmu", .reads = "cmem_rd_data", .writes = "cmem_wr_total_bytes", .bytes = 32,
+	 .write_bytes = 1, .note = "leaves out the GPU's traffic, and most of PCIe's"},
+
+	/* NXP. The axid events count bytes, and the mask lets every bus master through. */
+	{"imx8_ddr", "identifier", "i.MX8MP", .reads = "axid-read,axi_mask=0xffff,axi_id=0",
+	 .writes = "axid-write,axi_mask=0xffff,axi_id=0", .bytes = 1},
+	{"imx8_ddr", "identifier", "i.MX8M[MQ]", .reads = "read-cycles", .writes = "write-cycles",
+	 .bytes = 16, .quality = UPMU_ESTIMATE, .note = "takes the board's bus to have 32 data bits"},
+
+	/* The mesh sees what the controllers do, less exactly. */
+	{"arm_cmn", .both = "hnf_mc_reqs", .bytes = 64, .quality = UPMU_ESTIMATE, .note = MESH_NOTE},
+	{"arm_cmn", .both = "hns_mc_reqs_local_all", .bytes = 64, .quality = UPMU_ESTIMATE,
+	 .note = MESH_NOTE},
+	{0},
+};
+
+const struct upmu_recipe upmu_core_recipes[] = {
+	/* OCR.READS_TO_CORE.DRAM and OCR.WRITE_ESTIMATE.MEMORY: Ice Lake, then the Rapids. */
+	{.vendor = INTEL, .families = "6", .models = "106,108",
+	 .reads = "config=0x01b7,config1=0x73c000477", .writes = "config=0x01b7,config1=0xfbff80822",
+	 .note = "the cores' reads from DRAM, and their own estimate of their writes; no DMA"},
+	{.vendor = INTEL, .families = "6", .models = "143,207",
+	 .reads = "config=0x012a,config1=0x73c004477", .writes = "config=0x012a,config1=0xfbff80822",
+	 .note = "the cores' reads from DRAM, and their own estimate of their writes; no DMA"},
+	{.vendor = INTEL, .families = "6", .models = "173,174",
+	 LINES_READ("config=0x012a,config1=0x73c004477")},
+	/* LONGEST_LAT_CACHE.MISS. Only Intel's cores have this field. */
+	{.vendor = INTEL, .families = "6,18-19", MISSES_AND_LINES_READ("config=0x412e")},
+	{.file = "format/offcore_rsp", .content = "*", MISSES_AND_LINES_READ("config=0x412e")},
+
+	{.vendor = AMD, .families = "26", MISSES_AND_LINES_READ("config=0x100004865"),
+	 .quality = UPMU_PROXY, .note = "fills of L2 from DRAM or I/O"},
+	{.vendor = AMD, .families = "25", MISSES_AND_LINES_READ("config=0x4844"),
+	 .quality = UPMU_PROXY, .note = ZEN_FILLS_NOTE},
+	/* Zen 2 counts demand, hardware prefetch and software prefetch apart. */
+	{.vendor = AMD, .families = "23", .models = "48-255",
+	 MISSES_AND_LINES_READ("config=0x4843 config=0x485a config=0x4859"),
+	 .quality = UPMU_PROXY, .note = ZEN_FILLS_NOTE},
+	{.vendor = AMD, .families = "23", MISSES_AND_LINES_READ("config=0x0964 config=0xff72"),
+	 .quality = UPMU_PROXY,
+	 .note = "too high: demand misses of L2, which L3 may serve, and prefetches that miss both"},
+	{.vendor = AMD, .families = "16-22", MISSES_AND_LINES_READ("config=0x077e"),
+	 .quality = UPMU_PROXY, .note = "misses of L2, which an L3 may serve"},
+
+	/* Arm's cores list the events that they have. */
+	{MISSES_AND_LINES_READ("ll_cache_miss_rd"), .quality = UPMU_PROXY,
+	 .note = "reads that miss the last level, which is the system's cache only if firmware says so"},
+	{.misses = "l2d_cache_refill", .reads = "l2d_cache_refill", .writes = "l2d_cache_wb",
+	 .quality = UPMU_PROXY, .note = "what passes L2, so too high if a further cache serves some"},
+	{MISSES_AND_LINES_READ("l2d_cache_refill"), .quality = UPMU_PROXY,
+	 .note = "what passes L2, so too high if a further cache serves some"},
+	{0},
+};
+/* clang-format on */

@@ -1,0 +1,260 @@
+/* SPDX-License-Identifier: MIT */
+/* Memory traffic and last-level misses: the recipes that fit a machine, and resctrl. */
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "event/portable.h"
+#include "event/recipes.h"
+#include "event/sysfs.h"
+
+#define USUAL_LINE_BYTES 64
+
+/* A recipe on its way to being an alternative. */
+struct dish {
+	struct upmu_search *search;
+	const struct upmu_recipe *recipe;
+	upmu_pmu_list pmus;
+	struct upmu_planned_alternative alternative;
+	upmu_names sources;
+	unsigned addends;
+	bool pmu_gave_scale;
+};
+
+static bool fits_cpu(const struct upmu_recipe *recipe, const struct upmu_identity *cpu)
+{
+	return (!recipe->vendor || strcmp(recipe->vendor, cpu->vendor) == 0) &&
+	       (!recipe->families || upmu_cpu_text_has(recipe->families, cpu->family)) &&
+	       (!recipe->models || upmu_cpu_text_has(recipe->models, cpu->model_number));
+}
+
+static bool fits_pmu(const struct upmu_recipe *recipe, const struct upmu_pmu *pmu)
+{
+	char text[128];
+
+	return !recipe->file || (upmu_os_read_text(UPMU_PATH("%s/%s", pmu->folder, recipe->file),
+	                                           text, sizeof text) == 0 &&
+	                         fnmatch(recipe->content, text, 0) == 0);
+}
+
+/* All of the recipe's PMUs or none, since a sum over some of them would pass for the whole. */
+static upmu_pmu_list pmus_for(const struct upmu_search *search, const struct upmu_recipe *recipe)
+{
+	upmu_pmu_list pmus = {0};
+
+	UPMU_EACH(pmu, search->table->pmus)
+		if (recipe->pmus ? pmu->kind == UPMU_PMU_UNCORE &&
+		                           fnmatch(recipe->pmus,
+		                                   upmu_pmu_family(search->arena, pmu), 0) == 0
+		                 : pmu->kind == UPMU_PMU_CORE)
+			UPMU_PUSH(search->arena, pmus, pmu);
+	if (!recipe->pmus && !search->table->pmus.count)
+		UPMU_PUSH(search->arena, pmus, &upmu_assumed_core);
+	UPMU_EACH(pmu, pmus)
+		if (!fits_pmu(recipe, *pmu))
+			return (upmu_pmu_list){0};
+	return pmus;
+}
+
+static double line_bytes(const struct upmu_search *search)
+{
+	int64_t bytes = 0;
+
+	upmu_os_read_integer(UPMU_PATH("%s/sys/devices/system/cpu/cpu0/cache/index2/"
+	                               "coherency_line_size",
+	                               search->machine->root),
+	                     &bytes);
+	return bytes > 0 ? (double)bytes : USUAL_LINE_BYTES;
+}
+
+/* 0 for a unit that is no amount of data. */
+static double bytes_in(const char *unit)
+{
+	static const struct {
+		const char *name;
+		double bytes;
+	} units[] = {{"B", 1},        {"byte", 1}, {"bytes", 1},   {"KiB", 0x1p10},
+	             {"MiB", 0x1p20}, {"MB", 1e6}, {"GiB", 0x1p30}};
+
+	for (size_t i = 0; i < UPMU_LENGTH(units); i++)
+		if (upmu_same_name(unit, units[i].name))
+			return units[i].bytes;
+	return 0;
+}
+
+static const char *terms_of_channel(const struct dish *dish, const char *terms, unsigned channel)
+{
+	const char *rest = upmu_after_name(terms, "event=");
+	uint64_t code;
+
+	if (!channel || !rest || upmu_scan_number(&rest, 0, &code) < 0)
+		return terms;
+	return upmu_arena_printf(dish->search->arena, "event=0x%" PRIx64 "%s",
+	                         code + (uint64_t)channel * dish->recipe->channel_step, rest);
+}
+
+static int add_addend(struct dish *dish, const char *terms, double scale)
+{
+	struct upmu_arena *arena = dish->search->arena;
+
+	UPMU_EACH(pmu, dish->pmus) {
+		struct upmu_planned_counter counter;
+		const char *unit;
+		int result = upmu_search_encode(dish->search, *pmu, terms, &counter, &unit);
+
+		if (result < 0)
+			return result;
+		/* A unit without a scale file says nothing of the size of a count. */
+		dish->pmu_gave_scale = bytes_in(unit) > 0 && counter.scale != 1;
+		counter.scale = dish->pmu_gave_scale ? counter.scale * bytes_in(unit) : scale;
+		counter.addend = dish->addends;
+		UPMU_PUSH(arena, dish->alternative.counters, counter);
+		UPMU_PUSH(arena, dish->sources,
+		          upmu_arena_printf(arena, "%s/%s/", counter.pmu, terms));
+	}
+	dish->addends++;
+	return 0;
+}
+
+static int add_events(struct dish *dish, const char *events, double scale)
+{
+	unsigned channels = dish->recipe->channels ? dish->recipe->channels : 1;
+	int result = events ? 0 : -ENOENT;
+
+	while (result == 0 && *events) {
+		size_t length = strcspn(events, " ");
+		const char *terms = upmu_arena_copy(dish->search->arena, events, length);
+
+		for (unsigned channel = 0; channel < channels && result == 0; channel++)
+			result = add_addend(dish, terms_of_channel(dish, terms, channel), scale);
+		events += length + (events[length] == ' ');
+	}
+	return result;
+}
+
+static int add_quantity(struct dish *dish)
+{
+	const struct upmu_recipe *recipe = dish->recipe;
+	enum upmu_quantity quantity = dish->search->quantity;
+
+	if (quantity == UPMU_LLC_MISSES)
+		return add_events(dish, recipe->misses, 1);
+	double bytes = recipe->bytes > 0 ? recipe->bytes : line_bytes(dish->search);
+	if (quantity == UPMU_MEM_BYTES && recipe->both)
+		return add_events(dish, recipe->both, bytes);
+
+	int result = quantity == UPMU_MEM_WRITE_BYTES ? 0 : add_events(dish, recipe->reads, bytes);
+	if (result == 0 && quantity != UPMU_MEM_READ_BYTES)
+		result = add_events(dish, recipe->writes,
+		                    recipe->write_bytes > 0 ? recipe->write_bytes : bytes);
+	return result;
+}
+
+static void add_note(struct dish *dish, const char *note)
+{
+	if (note)
+		dish->alternative.note =
+			upmu_arena_join(dish->search->arena, dish->alternative.note, "; ", note);
+}
+
+/* Gives -ENOENT if the recipe does not fit. */
+static int follow_recipe(struct upmu_search *search, const struct upmu_recipe *recipe,
+                         upmu_pmu_list pmus)
+{
+	struct dish dish = {
+		.search = search,
+		.recipe = recipe,
+		.pmus = pmus,
+		.alternative = upmu_search_begin(search, recipe->quality, recipe->note),
+	};
+	int result = add_quantity(&dish);
+
+	if (result < 0)
+		return result;
+	if (!dish.pmu_gave_scale)
+		add_note(&dish, recipe->unscaled_note);
+	if (search->quantity != UPMU_LLC_MISSES) {
+		add_note(&dish, recipe->traffic_note);
+		if (!recipe->pmus && recipe->quality < UPMU_PROXY)
+			dish.alternative.quality = UPMU_PROXY;
+	}
+	upmu_search_keep(search, &dish.alternative, dish.sources);
+	return 0;
+}
+
+/* A PMU takes the first row that fits it: the later ones are for other generations. */
+static int follow_recipes(struct upmu_search *search, const struct upmu_recipe *recipe)
+{
+	upmu_pmu_list served = {0};
+
+	for (; recipe->reads || recipe->both; recipe++) {
+		if (!fits_cpu(recipe, &search->identity))
+			continue;
+		upmu_pmu_list pmus = pmus_for(search, recipe);
+		bool is_wanted = pmus.count > 0;
+
+		UPMU_EACH(pmu, served)
+			is_wanted = is_wanted && *pmu != pmus.items[0];
+		int result = is_wanted ? follow_recipe(search, recipe, pmus) : -ENOENT;
+		if (result == 0)
+			UPMU_PUSH(search->arena, served, pmus.items[0]);
+		else if (result != -ENOENT)
+			return result;
+	}
+	return 0;
+}
+
+int upmu_find_traffic(struct upmu_search *search)
+{
+	bool is_machine = search->resolver->plan->scope == UPMU_SCOPE_SYSTEM;
+	int result = is_machine ? follow_recipes(search, upmu_controller_recipes) : 0;
+
+	if (result == 0)
+		result = follow_recipes(search, upmu_core_recipes);
+	if (result == 0 && !is_machine)
+		result = follow_recipes(search, upmu_controller_recipes);
+	return result;
+}
+
+/* A PMU that counts traffic, although not the part of it that was asked for. */
+static const char *find_undivided_source(const struct upmu_search *search)
+{
+	struct upmu_search whole = *search;
+
+	whole.quantity = UPMU_MEM_BYTES;
+	whole.found = (__typeof__(whole.found)){0};
+	return upmu_find_traffic(&whole) == 0 && whole.found.count ? whole.found.items->source
+	                                                           : NULL;
+}
+
+struct upmu_refusal upmu_explain_no_traffic(const struct upmu_search *search)
+{
+	struct upmu_arena *arena = search->arena;
+	bool has_cores = search->table->core_count > 0;
+
+	if (search->quantity == UPMU_LLC_MISSES && !has_cores)
+		return upmu_explain_no_pmu(search->machine, arena);
+	if (search->quantity == UPMU_LLC_MISSES)
+		return (struct upmu_refusal){
+			"this CPU has no event that is known to count last-level misses",
+			"look in upmu list for a cache event, or give the CPU's own code as rNNN"};
+
+	const char *source =
+		search->quantity == UPMU_MEM_BYTES ? NULL : find_undivided_source(search);
+	if (source)
+		return (struct upmu_refusal){
+			upmu_arena_printf(arena, "%s cannot tell reads from writes", source),
+			"count mem-bytes instead"};
+	return (struct upmu_refusal){
+		upmu_arena_printf(arena,
+	                          "this %s has no known memory controller under %s" UPMU_PMU_FOLDER
+	                          ", no resctrl monitoring, and %s",
+	                          search->identity.is_guest ? "virtual machine" : "machine",
+	                          search->machine->root,
+	                          has_cores ? "no core event known to stand in" : "no core PMU"),
+		search->identity.is_guest
+			? "measure on the host, or turn on PMU pass-through in the hypervisor"
+			: "load the controller's driver (such as intel_uncore, amd_uncore or "
+			  "arm_cmn), or mount -t resctrl resctrl /sys/fs/resctrl",
+	};
+}
