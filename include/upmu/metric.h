@@ -10,6 +10,9 @@
 #include <upmu/upmu.h>
 
 #ifdef __cplusplus
+/* As with stat(2), some functions have the name of the struct that they fill. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wshadow"
 extern "C" {
 #endif
 
@@ -72,6 +75,7 @@ UPMU_API int upmu_metric_evaluate(struct upmu_metric *metric, const struct upmu_
 
 #ifdef __cplusplus
 }
+#pragma GCC diagnostic pop
 #endif
 
 #endif

@@ -35,6 +35,9 @@
 #include <sys/types.h>
 
 #ifdef __cplusplus
+/* As with stat(2), some functions have the name of the struct that they fill. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wshadow"
 extern "C" {
 #endif
 
@@ -517,6 +520,7 @@ UPMU_API int upmu_diagnose(struct upmu_machine *machine, upmu_finding_callback *
 
 #ifdef __cplusplus
 }
+#pragma GCC diagnostic pop
 #endif
 
 #endif
