@@ -24,6 +24,8 @@ subdir('machine')
 subdir('event')
 subdir('pmu')
 subdir('set')
+subdir('metric')
+subdir('region')
 subdir('examples')
 
 foreach name, program : test_programs
