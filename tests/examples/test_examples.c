@@ -95,6 +95,17 @@ TEST(per_cpu_misses_takes_other_events)
 	assert_true(overflows > 0);
 }
 
+TEST(server_reports_its_regions_when_asked)
+{
+	assert_int_equal(run("server", "20", NULL), 0);
+	assert_string_equal(output, "served 20 requests\n");
+	assert_int_equal(setenv("UPMU_EVENTS", "app:bytes", 1), 0);
+	assert_int_equal(run("server", "20", NULL), 0);
+	assert_int_equal(number_after(output, " page, on 1 thread:"), 16);
+	assert_int_equal(number_after(output, " image, on 1 thread:"), 2);
+	assert_contains(output, " 2097152      app:bytes ");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -102,6 +113,7 @@ int main(void)
 		cmocka_unit_test(self_count_explains_what_it_cannot_count),
 		cmocka_unit_test(per_cpu_misses_says_why_it_needs_a_pmu),
 		cmocka_unit_test(per_cpu_misses_takes_other_events),
+		cmocka_unit_test(server_reports_its_regions_when_asked),
 	};
 
 	return RUN_TESTS(tests);
