@@ -62,6 +62,9 @@ int upmu_resolve_app(struct upmu_resolver *resolver)
 		alternatives[i] = upmu_new_alternative(resolver);
 		alternatives[i].scope = UPMU_SCOPE_TASK;
 		alternatives[i].only_for_handlers = i > 0;
+		/* It is fired in user space, so :u leaves nothing out. */
+		alternatives[i].ignores_levels = (requested->modifiers.bits & UPMU_MOD_USER) &&
+		                                 !(requested->modifiers.bits & UPMU_MOD_SIDES);
 		alternatives[i].source = upmu_arena_printf(resolver->arena, "app/%s/", name);
 		UPMU_PUSH(resolver->arena, alternatives[i].counters, counter);
 	}
