@@ -100,6 +100,9 @@ static struct upmu_value event_value(struct upmu_regions *regions, const struct 
 	double scale;
 
 	memcpy(&scale, &event->scale, sizeof scale);
+	/* A program's own event keeps no clock, and counts throughout. */
+	if (!value.enabled_ns && value.quality == UPMU_MEASURED)
+		value.enabled_ns = value.running_ns = row->sums[UPMU_SUM_TIME];
 	if (value.flags & UPMU_VALUE_LEVEL)
 		lower(&snapshot->arena, &value, UPMU_UNAVAILABLE, LEVEL);
 	if (value.quality != UPMU_MEASURED && value.quality != UPMU_UNAVAILABLE)

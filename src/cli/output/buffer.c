@@ -69,7 +69,7 @@ void buffer_fixed(struct buffer *buffer, double number, unsigned decimals)
 {
 	static const double powers[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9};
 
-	if (!(number >= 0 && number < 1e18)) {
+	if (!(number >= 0 && number < 1e18) || decimals >= sizeof powers / sizeof *powers) {
 		buffer_format(buffer, "%.*f", (int)decimals, number);
 		return;
 	}

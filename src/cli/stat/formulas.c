@@ -177,6 +177,14 @@ int formulas_add_events(struct stat_config *config, struct upmu_machine *machine
 			result = add_input(config, formula, &input, &names, machine);
 		}
 	}
+	for (size_t i = 0; !result && i < config->formula_count; i++) {
+		const char *name = info_of(config->formulas[i].metric).name;
+
+		if (has_name(&names, name))
+			result = cli_misuse("their rows could not be told apart",
+			                    "rename the metric",
+			                    "a metric and an event are both called %s", name);
+	}
 	name_list_free(&names);
 	return result;
 }

@@ -151,6 +151,18 @@ static struct mean_cell with_silent_runs(const struct means *means, const struct
 	return key;
 }
 
+/* A region that a run never entered counted nothing in it. */
+static struct mean_cell with_absent_runs(const struct means *means, struct mean_cell mean)
+{
+	size_t absent = means->elapsed_ns.count - mean.enabled_ns.count;
+
+	pad_with_zeros(&mean.value, mean.value.count + absent);
+	pad_with_zeros(&mean.count, mean.count.count + absent);
+	pad_with_zeros(&mean.enabled_ns, means->elapsed_ns.count);
+	pad_with_zeros(&mean.running_ns, means->elapsed_ns.count);
+	return mean;
+}
+
 static const struct mean_cell *mean_at(const struct mean_cells *means, size_t index)
 {
 	return index < means->count && means->all[index].model.part_count ? &means->all[index]
@@ -162,8 +174,12 @@ void means_apply(const struct means *means, struct counts *counts)
 	counts->counting_ns = rounded_mean(&means->counting_ns);
 	for (size_t i = 0; i < counts->cell_count; i++) {
 		counts->cells[i].part_count = 0;
-		if (mean_at(&means->cells, i))
-			apply_mean(means, mean_at(&means->cells, i), counts, &counts->cells[i]);
+		if (!mean_at(&means->cells, i))
+			continue;
+		struct mean_cell mean = *mean_at(&means->cells, i);
+		if (counts->of_regions)
+			mean = with_absent_runs(means, mean);
+		apply_mean(means, &mean, counts, &counts->cells[i]);
 	}
 	for (size_t i = 0; i < counts->keys.count; i++) {
 		counts->keys.cells[i].part_count = 0;

@@ -11,7 +11,7 @@
 	"no pass ended while counting was on; or the program has no markers, is set-uid, was "     \
 	"started without UPMU_REGIONS in its environment, or lost the inherited descriptor and "   \
 	"may not open upmu's in /proc"
-#define NONE_FIX "mark code with UPMU_REGION_BEGIN and UPMU_REGION_END; see upmu-regions(7)"
+#define NONE_FIX "mark code with UPMU_REGION_BEGIN and UPMU_REGION_END; see upmu-stat(1)"
 
 static void put_heading(struct report *report, const struct place *place)
 {

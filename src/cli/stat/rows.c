@@ -32,7 +32,7 @@ static unsigned decimals_for(const struct upmu_value *value)
 
 	if (value->count)
 		return 0;
-	for (; size > 0 && size < 0.1 && decimals < 9; decimals++)
+	for (; size > 0 && size < 0.1; decimals++)
 		size *= 10;
 	return decimals;
 }
