@@ -27,10 +27,13 @@ _upmu_offer() {
 	done
 }
 
+# A program's own events are known once --exe or -p has named it, which $program holds.
 _upmu_events() {
 	local last=${word##*[,\{]}
+	local -a list=(list -j)
 
-	_upmu_offer "${word%"$last"}" < <("${upmu[@]}" list -j -- "$last*" 2>/dev/null |
+	[[ $subcommand == list || $last == app:* ]] && list+=("${program[@]}")
+	_upmu_offer "${word%"$last"}" < <("${upmu[@]}" "${list[@]}" -- "$last*" 2>/dev/null |
 		sed -n -e '/"usable" : true/!d' -e h -e 's/^{"event" : "\([^"]*\)".*/\1/p' \
 			-e g -e 's/.*"alias" : "\([^"][^"]*\)".*/\1/p')
 }
@@ -69,7 +72,7 @@ _upmu_join_words() {
 }
 
 _upmu() {
-	local -a words=() starts=() upmu=("${1/#\~\//$HOME/}")
+	local -a words=() starts=() program=() upmu=("${1/#\~\//$HOME/}")
 	local -A value_of=()
 	local i word kept flag value wanted='' subcommand=''
 
@@ -81,6 +84,10 @@ _upmu() {
 	for ((i = 1; i < ${#words[@]} - 1; i++)); do
 		if [[ $wanted ]]; then
 			[[ $wanted == DIR ]] && upmu+=(--root "${words[i]}")
+			case ${words[i - 1]} in
+			--exe) program=(--exe "${words[i]}") ;;
+			-p | --pid) program=(-p "${words[i]%%,*}") ;;
+			esac
 			wanted=
 		elif [[ ${words[i]} == -?* && ${words[i]} != -- ]]; then
 			wanted=${value_of[${words[i]}]-}

@@ -19,7 +19,19 @@ against names, aliases and kinds: *hardware*, *software*, *cache*, *tool*,
 *pmu*, *tracepoint* and *vendor*. When more than 16 tracepoints match, the first
 is tried for all of them.
 
+With *--exe* or *-p*, it lists a program's own events instead, with their
+descriptions. Their kind is *app*.
+
 # OPTIONS
+
+*--exe* _FILE_
+	List the events that this executable or shared object defines, without
+	running it. The file may be stripped. The libraries that it loads are not
+	searched, and events that it defines at run time are not shown.
+
+*-p*, *--pid* _PID_
+	List the events that this process has defined so far. This user must be
+	allowed to inspect it.
 
 *-j*, *--json*
 	Print one object a line, with the keys *event*, *usable* (a boolean),
@@ -36,6 +48,8 @@ is tried for all of them.
 # EXAMPLES
 
 	upmu list 'sched:\*'
+
+	upmu list --exe ./server
 
 	upmu list -j | jq -r 'select(.usable) | .event'
 

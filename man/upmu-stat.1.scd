@@ -39,8 +39,18 @@ the cause and the fix, before the command starts.
 *-n*, *--null*
 	Add no default events. Without *-e*, only time is measured.
 
+*--metric* _NAME_*=*_EXPRESSION_
+	Add a row that is worked out from events; see *METRICS*. It may be repeated.
+	Its events are counted too, in place of the default ones.
+
+*--regions*
+	Also count within each region that the command marks; see *REGIONS*. It
+	cannot be used with *-p*, *-t* or *-i*.
+
 *--strict*
-	If any event is unavailable, fail and do not start the command.
+	If any event is unavailable, fail and do not start the command. Whether the
+	command has an *app:* event is known only once it runs, so this does not
+	check that.
 
 *--all-user*, *--all-kernel*
 	Count events that have no *u*, *k* or *h* modifier as if they had *:u*, or
@@ -83,7 +93,8 @@ the cause and the fix, before the command starts.
 
 *--per-thread*
 	Print a row for each thread that exists at the start, busiest first. It needs
-	*-p*, *-t* or *-a*; with *-a*, threads at zero are left out.
+	*-p*, *-t* or *-a*; with *-a*, threads at zero are left out. With *--regions*,
+	print each region for each thread that passed through it.
 
 ## Time
 
@@ -161,6 +172,59 @@ Times are whole milliseconds, up to 2147483647.
 *--root* _DIR_, *-h*, *--help*
 	See *upmu*(1).
 
+# A PROGRAM'S OWN EVENTS
+
+A program defines and fires events with _<upmu/app.h>_. They are counted for
+_COMMAND_ and its children, or for the processes of *-p*.
+
+*app:*_NAME_
+	The total.
+
+*app:*_NAME_*.*_KEY_
+	What was fired under one key, given in decimal or after *0x*.
+
+*app:*_NAME_*.\**
+	A row for each key, in ascending order. Keys past the limit of 1048576 share
+	a last row, *app:*_NAME_*.other*.
+
+A name that the program never defined is unavailable, with the nearest match.
+So is a program that is out of reach, with the cause.
+
+# REGIONS
+
+A program marks regions with *UPMU_REGION_BEGIN*(_name_) and
+*UPMU_REGION_END*(_name_), or with *UPMU_REGION_SCOPE*(_name_), from
+_<upmu/region.h>_. With *--regions*, the rows of the whole run are followed by
+those of each region: the events, counted on the threads that were inside it,
+and these:
+
+*region:calls*
+	The passes that ended.
+
+*region:time*, *region:self-time*
+	Their wall-clock time in nanoseconds, with and without the regions nested
+	within.
+
+*region:overhead*
+	An estimate of the markers' share of that time. Nothing is subtracted.
+
+The report ends with what a pair of markers costs, and names each end that did
+not match its beginning.
+
+Without upmu, a program that is started with a list of events in *UPMU_EVENTS*
+reports its regions as it exits. The report goes to standard error, or to the
+end of the file *UPMU_REPORT*, in whose name *%p* stands for the process ID.
+
+# METRICS
+
+An expression has events, decimal numbers, *+ - \* /* and parentheses. A hyphen
+within a word belongs to the event's name, so a subtraction needs spaces. Quotes
+hold any other name. With *--regions*, it may use the *region:* values.
+
+A metric is worked out for each interval, CPU, thread, cgroup and region that
+has rows, and under *-r* from the means. It has the worst quality of its inputs.
+It has no value if one of them has none, or if it would divide by zero.
+
 # OUTPUT
 
 *<not supported>* is an event that could not be opened. *<not counted>* is one
@@ -176,9 +240,10 @@ that start with *#*.
 
 ## CSV
 
-The columns are: the interval's end (*-I*); the CPU, thread or place, and its
-number of CPUs (*-A*, *--per-\**); value; unit; event; cgroup (*-G*); standard
-error (*-r*); nanoseconds running; percent running; metric; the metric's unit.
+The columns are: the interval's end (*-I*); the region, which is empty for the
+whole run (*--regions*); the CPU, thread or place, and its number of CPUs (*-A*,
+*--per-\**); value; unit; event; cgroup (*-G*); standard error (*-r*);
+nanoseconds running; percent running; metric; the metric's unit.
 A proxy, an estimate or a value of another scope has no metric, and has its mark
 in the last column.
 
@@ -203,6 +268,13 @@ Each object has perf's keys, and these:
 
 *note*
 	What limits it, or why it is unavailable and the fix.
+
+*key*
+	In a row of *app:*_NAME_*.\**, its key as a number, or "other".
+
+*region*, *threads*
+	In a region's row, its name and how many threads passed through it. With
+	*--per-thread*, *thread* and *pid* take the place of *threads*.
 
 Nothing but data goes into CSV and JSON. While they go to standard error, upmu
 announces nothing there; use *-o* or *--log-fd* to get both.
@@ -237,6 +309,10 @@ Log each CPU every second:
 Count a server for ten seconds:
 
 	upmu stat -p "$(pgrep -d, nginx)" --timeout 10000
+
+Count page faults for each request, in all and in each region:
+
+	upmu stat --regions --metric each=page-faults/app:requests ./server
 
 # SEE ALSO
 
