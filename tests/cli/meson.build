@@ -16,8 +16,11 @@ cli_python = find_program('python3')
 foreach name : [
   'against_perf',
   'discovery',
+  'program_events',
   'stat_hardware',
+  'stat_metrics',
   'stat_printing',
+  'stat_regions',
   'stat_running',
   'stat_targets',
   'usage',

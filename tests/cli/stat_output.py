@@ -10,7 +10,7 @@ import csv
 import io
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 NOT_SUPPORTED = "<not supported>"
 NOT_COUNTED = "<not counted>"
@@ -22,6 +22,7 @@ class Layout:
     """The optional columns, which a reader knows from the flags that it gave."""
 
     interval: bool = False
+    region: bool = False
     place: bool = False
     cpu_count: bool = False
     cgroup: bool = False
@@ -33,6 +34,7 @@ class Layout:
         grouped = bool({"--per-core", "--per-die", "--per-socket", "--per-node"} & set(flags))
         return cls(
             interval="-I" in flags,
+            region="--regions" in flags,
             place=grouped or "-A" in flags or "--per-thread" in flags,
             cpu_count=grouped,
             cgroup="-G" in flags or "--for-each-cgroup" in flags,
@@ -46,6 +48,7 @@ class Row:
     value: float | str
     unit: str
     interval: float | None = None
+    region: str | None = None
     place: str | None = None
     cpu_count: int | None = None
     cgroup: str | None = None
@@ -65,13 +68,17 @@ class Output:
     times: dict[str, float] = field(default_factory=dict)
     comments: list[str] = field(default_factory=list)
 
-    def row(self, event):
-        """The event's only row, with or without the mark for user space."""
-        (row,) = [row for row in self.rows if row.event in (event, f"{event}:u")]
+    def rows_of(self, event, region=None):
+        """With or without the mark for user space."""
+        names = event, f"{event}:u"
+        return [row for row in self.rows if row.event in names and row.region == region]
+
+    def row(self, event, region=None):
+        (row,) = self.rows_of(event, region)
         return row
 
-    def value(self, event):
-        return self.row(event).value
+    def value(self, event, region=None):
+        return self.row(event, region).value
 
 
 def count(text):
@@ -87,9 +94,10 @@ def table_row_pattern(layout):
         (r" *(?P<interval>\d+\.\d{9}) " if layout.interval else "")
         + (r" *(?P<place>\S.*?) +" if layout.place else "")
         + (r"(?P<cpu_count>\d+) +" if layout.cpu_count else "")
-        + r" *(?P<value><not supported>|<not counted>|[\d,]+(\.\d+)?)"
+        + r" *(?P<value><not supported>|<not counted>|-?[\d,]+(\.\d+)?)"
         + r" (?P<unit>\S*) +(?P<event>\S+)"
         + (r"( +(?P<cgroup>[^\s#(]\S*))?" if layout.cgroup else "")
+        + (r"( +(?P<region>[^\s#(]\S*))?" if layout.region and layout.interval else "")
         + r"( +# +(?P<metric>\d+\.\d+)( ?%)? +(?P<metric_unit>[^(#]*?))?"
         + r"( +\( \+- *(?P<spread>\d+\.\d\d)% \))?"
         + r"( +\((?P<percent>\d+\.\d\d)%\))?"
@@ -100,6 +108,8 @@ def table_row_pattern(layout):
 def parse_table(text, layout):
     output = Output()
     pattern = table_row_pattern(layout)
+    placeless = table_row_pattern(replace(layout, place=False, cpu_count=False))
+    region = thread = None
     for line in text.split("\n"):
         if not line:
             continue
@@ -107,13 +117,15 @@ def parse_table(text, layout):
             output.comments.append(line)
         elif match := re.fullmatch(r" Performance counter stats for (.*):", line):
             output.heading = match[1]
+        elif match := re.fullmatch(r" Region '(.*)', on (?:\d+ threads?|thread (.*)):", line):
+            region, thread = match.groups()
         elif match := re.fullmatch(r" +(\d+\.\d{9}) seconds (time elapsed|user|sys)", line):
             output.times[match[2]] = float(match[1])
         elif match := re.fullmatch(
             r" +([\d.]+) \+- ([\d.]+) seconds time elapsed  \( \+- *[\d.]+% \)", line
         ):
             output.times.update({"time elapsed": float(match[1]), "error": float(match[2])})
-        elif match := pattern.fullmatch(line):
+        elif match := (layout.region and placeless.fullmatch(line)) or pattern.fullmatch(line):
             found = match.groupdict()
             output.rows.append(
                 Row(
@@ -121,7 +133,8 @@ def parse_table(text, layout):
                     value=count(found["value"]),
                     unit=found["unit"],
                     interval=optional(float, found.get("interval")),
-                    place=found.get("place"),
+                    region=found.get("region", region),
+                    place=found.get("place", thread),
                     cpu_count=optional(int, found.get("cpu_count")),
                     cgroup=(found["cgroup"] or "") if layout.cgroup else None,
                     spread=optional(float, found["spread"]),
@@ -142,7 +155,7 @@ def without_start_time(text):
 
 def parse_csv(text, layout, separator=","):
     output = Output()
-    names = ["interval"] * layout.interval + ["place"] * layout.place
+    names = ["interval"] * layout.interval + ["region"] * layout.region + ["place"] * layout.place
     names += ["cpu_count"] * layout.cpu_count + ["value", "unit", "event"]
     names += ["cgroup"] * layout.cgroup + ["spread"] * layout.spread
     names += ["running_ns", "percent", "metric", "metric_unit"]
@@ -159,6 +172,7 @@ def parse_csv(text, layout, separator=","):
                 value=count(found["value"]),
                 unit=found["unit"],
                 interval=optional(float, found.get("interval")),
+                region=found.get("region") or None,
                 place=found.get("place"),
                 cpu_count=optional(int, found.get("cpu_count")),
                 cgroup=found.get("cgroup"),
@@ -193,6 +207,7 @@ def parse_json(text):
                 value=count(keys["counter-value"]),
                 unit=keys["unit"],
                 interval=keys.get("interval"),
+                region=keys.get("region") or None,
                 place=f"CPU{place}" if "cpu" in keys else place,
                 cpu_count=keys.get("aggregate-number"),
                 cgroup=keys.get("cgroup"),

@@ -296,3 +296,32 @@ class CountingTest(CommandTest):
     def setUp(self):
         super().setUp()
         self.need_counting()
+
+
+class MarkedTest(CountingTest):
+    """With workloads/marked.c, a program that has events and regions of its own."""
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.marked = shutil.copy(os.environ["UPMU_MARKED"], cls.programs / "marked")
+        cls.marked.chmod(0o755)
+
+    def stat_marked(self, flags, orders, **options):
+        return self.stat(*flags, "--", self.marked, *orders.split(), **options)
+
+    def start_marked(self, orders, **options):
+        """Returns once it has come to its first `wait`."""
+        argv = [self.marked, *orders.split()]
+        process = self.start(argv, stdin=subprocess.PIPE, bufsize=0, **options)
+        self.await_marked(process)
+        return process
+
+    def await_marked(self, process):
+        self.assertTrue(select.select([process.stdout], [], [], PATIENCE)[0])
+        self.assertEqual(process.stdout.readline(), b"waiting\n")
+
+    def resume_marked(self, process):
+        """Lets it run on to its next `wait`."""
+        process.stdin.write(b"\n")
+        self.await_marked(process)

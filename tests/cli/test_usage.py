@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: MIT
 """Options: how they are read, refused, documented and completed."""
 
+import os
 import re
 import shutil
+import subprocess
 
 from support import SOURCE, CommandTest
 
@@ -155,6 +157,13 @@ class Documented(CommandTest):
         self.assertEqual(self.complete("upmu stat -a -e cs,fau"), {"cs,faults"})
         self.assertEqual(self.complete("upmu stat -e cs:u,task-c"), {"u,task-clock"})
         self.assertEqual(self.complete("upmu explain minor"), {"minor-faults"})
+
+    def test_completing_a_programs_events(self):
+        marked = os.environ["UPMU_MARKED"]
+        self.assertEqual(self.complete(f"upmu list --exe {marked} app:r"), {"requests"})
+        process = self.start([marked, "wait"], stdin=subprocess.PIPE)
+        process.stdout.readline()
+        self.assertEqual(self.complete(f"upmu stat -p {process.pid} -e app:e"), {"errors"})
 
     def test_completing_the_command(self):
         self.assertEqual(self.complete("upmu stat -r 3 workloa"), {"workload"})

@@ -8,6 +8,8 @@
  *   key=K            fire one request under the key K
  *   keys=N           the same for the keys N down to 1
  *   touch=N          touch N new pages
+ *   sleep=MS         sleep
+ *   @NAME            name this thread
  *   thread=N         do the next N orders on a new thread, and wait for it
  *   fork=N           do the next N orders in a child, and wait for it
  *   exec             do the rest in a new image
@@ -26,6 +28,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -124,6 +127,8 @@ static void obey_counted(struct orders *orders, const char *order, unsigned long
 			UPMU_FIRE_KEY(requests, number, 1);
 	} else if (is(order, "touch=")) {
 		touch(number);
+	} else if (is(order, "sleep=")) {
+		usleep((useconds_t)number * 1000);
 	} else if (is(order, "scribble=")) {
 		scribble((unsigned)number);
 	} else {
@@ -170,6 +175,8 @@ static void *obey(void *context)
 			upmu_region_begin(order + 1);
 		else if (*order == '-')
 			upmu_region_end(order + 1);
+		else if (*order == '@')
+			prctl(PR_SET_NAME, order + 1);
 		else if (equals)
 			obey_counted(orders, order, strtoul(equals + 1, NULL, 0));
 		else
@@ -178,6 +185,14 @@ static void *obey(void *context)
 	return NULL;
 }
 /* NOLINTEND(misc-no-recursion) */
+
+/* NOLINTBEGIN: LeakSanitizer's name. It cannot inspect a set-uid program, and would fail it. */
+int __lsan_is_turned_off(void);
+__attribute__((visibility("default"))) int __lsan_is_turned_off(void)
+{
+	return getuid() != geteuid();
+}
+/* NOLINTEND */
 
 int main(int argc, char **argv)
 {
