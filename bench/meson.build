@@ -12,6 +12,7 @@ benchmarks = {
     'peers': [sde, lttng, prometheus],
   },
   'read': {'peers': [papi]},
+  'regions': {'peers': [papi]},
   'samples': {},
   'startup': {},
   'stat': {},
