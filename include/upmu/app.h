@@ -59,9 +59,9 @@ struct upmu_app_event {
 #define UPMU_DECLARE_EVENT(name)                                                                   \
 	UPMU_EXTERN_ __attribute__((visibility("hidden"))) struct upmu_app_event upmu_event_##name
 
-#define UPMU_FIRE(name, amount) upmu_app_fire_inline(&upmu_event_##name, (uint64_t)(amount))
+#define UPMU_FIRE(name, amount) upmu_app_fire_static_(&upmu_event_##name, (uint64_t)(amount))
 #define UPMU_FIRE_KEY(name, key, amount)                                                           \
-	upmu_app_fire_key_inline(&upmu_event_##name, (uint64_t)(key), (uint64_t)(amount))
+	upmu_app_fire_key_static_(&upmu_event_##name, (uint64_t)(key), (uint64_t)(amount))
 
 /*
  * Defines an event at run time, or finds the one of that name. It lasts as long as the process.
@@ -113,17 +113,21 @@ UPMU_API int upmu_app_list_process(pid_t pid, const char *pattern, upmu_listing_
 #define UPMU_NOTE_ __attribute__((used, section(".note.upmu"), aligned(4)))
 #endif
 
-/* A gate with just this value asks for a plain count. CPU n's is (n + 1) << 16 bytes after it. */
+/*
+ * A gate with just this value asks for a plain count. CPU n's is (n + 1) << 16 bytes after it.
+ * Other open gates are greater than any CPU's number, so that one comparison sends both them and a
+ * thread without rseq to the library.
+ */
 #define UPMU_GATE_COUNT_ 1U
 
 /*
  * Adds to this CPU's count in a restartable sequence: if the thread is preempted, moved or
- * signalled before the add, the kernel sends it to the abort label instead. Gives 0 then, and where
- * the thread has no rseq area, whose CPU number is negative. rseq_cs is cleared afterwards, since
- * one left pointing into an unloaded object would crash the thread.
+ * signalled before the add, the kernel sends it to the abort label instead. Gives 0 then, and if
+ * the CPU's number is below `least_cpu`: it is negative where the thread has no rseq area. rseq_cs
+ * is cleared afterwards, since one left pointing into an unloaded object would crash the thread.
  */
 __attribute__((always_inline)) static inline int
-upmu_app_add_(const struct upmu_app_event *event, const uint64_t *gate, uint64_t amount)
+upmu_app_add_(const uint64_t *gate, ptrdiff_t rseq_offset, uint64_t least_cpu, uint64_t amount)
 {
 /* clang-format off */
 #define UPMU_RSEQ_DESCRIPTOR_                                                                      \
@@ -136,9 +140,10 @@ upmu_app_add_(const struct upmu_app_event *event, const uint64_t *gate, uint64_t
 	__asm__ goto(UPMU_RSEQ_DESCRIPTOR_
 	             "leaq 3b(%%rip), %%rax\n\t"
 	             "movq %%rax, %%fs:8(%[rseq])\n"
-	             "1:\tmovl %%fs:4(%[rseq]), %%eax\n\t"
+	             "1:\tmovslq %%fs:4(%[rseq]), %%rax\n\t"
+	             "cmpq %[least], %%rax\n\t"
+	             "jl %l[failed]\n\t"
 	             "shll $16, %%eax\n\t"
-	             "js %l[failed]\n\t"
 	             "addq %[amount], 0x10000(%[gate], %%rax)\n"
 	             "2:\tmovq $0, %%fs:8(%[rseq])\n\t"
 	             ".pushsection __rseq_failure, \"ax?\"\n\t"
@@ -147,7 +152,8 @@ upmu_app_add_(const struct upmu_app_event *event, const uint64_t *gate, uint64_t
 	             "4:\tjmp %l[failed]\n\t"
 	             ".popsection"
 	             :
-	             : [rseq] "r"(event->rseq_offset_), [gate] "r"(gate), [amount] "er"(amount)
+	             : [rseq] "r"(rseq_offset), [gate] "r"(gate), [least] "er"(least_cpu),
+	               [amount] "er"(amount)
 	             : "rax", "cc"
 	             : failed);
 #elif defined(__aarch64__)
@@ -155,8 +161,9 @@ upmu_app_add_(const struct upmu_app_event *event, const uint64_t *gate, uint64_t
 	             "adrp x16, 3b\n\t"
 	             "add x16, x16, :lo12:3b\n\t"
 	             "str x16, [%[rseq], #8]\n"
-	             "1:\tldr w16, [%[rseq], #4]\n\t"
-	             "tbnz w16, #31, 4f\n\t"
+	             "1:\tldrsw x16, [%[rseq], #4]\n\t"
+	             "cmp x16, %[least]\n\t"
+	             "b.lt 4f\n\t"
 	             "add x16, %[counts], x16, lsl #16\n\t"
 	             "ldr x17, [x16]\n\t"
 	             "add x17, x17, %[amount]\n\t"
@@ -167,9 +174,9 @@ upmu_app_add_(const struct upmu_app_event *event, const uint64_t *gate, uint64_t
 	             "4:\tb %l[failed]\n"
 	             "5:"
 	             :
-	             : [rseq] "r"((uintptr_t)__builtin_thread_pointer() + (uintptr_t)event->rseq_offset_),
-	               [counts] "r"((uintptr_t)gate + 0x10000), [amount] "r"(amount)
-	             : "x16", "x17"
+	             : [rseq] "r"((uintptr_t)__builtin_thread_pointer() + (uintptr_t)rseq_offset),
+	               [counts] "r"((uintptr_t)gate + 0x10000), [least] "r"(least_cpu), [amount] "r"(amount)
+	             : "x16", "x17", "cc"
 	             : failed);
 #else
 #error "upmu runs on x86-64 and arm64"
@@ -181,28 +188,73 @@ failed:
 }
 
 /* Whether the firing has been dealt with. */
-__attribute__((always_inline)) static inline int upmu_app_try_(const struct upmu_app_event *event,
-                                                               uint64_t amount)
+__attribute__((always_inline)) static inline int
+upmu_app_try_(const uint64_t *gate, ptrdiff_t rseq_offset, uint64_t amount)
 {
-	const uint64_t *gate = event->gate_;
-	uint64_t state = __atomic_load_n(gate, __ATOMIC_RELAXED);
+	uint64_t least_cpu;
+	int is_idle;
 
-	return __builtin_expect_with_probability(state == 0, 1, 0.7) ||
-	       __builtin_expect(state == UPMU_GATE_COUNT_ && upmu_app_add_(event, gate, amount), 1);
+	/* Half of the gate, so that not even a damaged one is negative. */
+#if defined(__x86_64__)
+	__asm__ volatile("movl %2, %k0\n\tsubq %3, %0"
+	                 : "=r"(least_cpu), "=@ccb"(is_idle)
+	                 : "m"(*gate), "i"(UPMU_GATE_COUNT_));
+#else
+	least_cpu = (uint32_t)__atomic_load_n(gate, __ATOMIC_RELAXED);
+	is_idle = least_cpu == 0;
+	least_cpu -= UPMU_GATE_COUNT_;
+#endif
+	return __builtin_expect_with_probability(is_idle, 1, 0.7) ||
+	       __builtin_expect(upmu_app_add_(gate, rseq_offset, least_cpu, amount), 1);
+}
+
+/*
+ * The same for an event at file scope, whose fields are settled before main. Loads that the
+ * compiler cannot see are moved out of loops, which the slow path's call would otherwise forbid.
+ * The offset's depends on the gate's, so it is never the older of the two.
+ */
+__attribute__((always_inline)) static inline int
+upmu_app_try_static_(const struct upmu_app_event *event, uint64_t amount)
+{
+	const uint64_t *gate;
+	ptrdiff_t rseq_offset;
+
+#if defined(__x86_64__)
+	__asm__("movq (%1), %0" : "=r"(gate) : "r"(event));
+	__asm__("movq 8(%1), %0" : "=r"(rseq_offset) : "r"(event), "r"(gate));
+#else
+	__asm__("ldr %0, [%1]" : "=r"(gate) : "r"(event));
+	__asm__("ldr %0, [%1, #8]" : "=r"(rseq_offset) : "r"(event), "r"(gate));
+#endif
+	return upmu_app_try_(gate, rseq_offset, amount);
+}
+
+__attribute__((always_inline)) static inline void
+upmu_app_fire_static_(const struct upmu_app_event *event, uint64_t amount)
+{
+	if (!upmu_app_try_static_(event, amount))
+		upmu_app_fire(event, amount);
+}
+
+__attribute__((always_inline)) static inline void
+upmu_app_fire_key_static_(const struct upmu_app_event *event, uint64_t key, uint64_t amount)
+{
+	if (!upmu_app_try_static_(event, amount))
+		upmu_app_fire_key(event, key, amount);
 }
 
 /* upmu_app_fire and upmu_app_fire_key, inline. `event` must not be NULL. */
 __attribute__((always_inline)) static inline void
 upmu_app_fire_inline(const struct upmu_app_event *event, uint64_t amount)
 {
-	if (!upmu_app_try_(event, amount))
+	if (!upmu_app_try_(event->gate_, event->rseq_offset_, amount))
 		upmu_app_fire(event, amount);
 }
 
 __attribute__((always_inline)) static inline void
 upmu_app_fire_key_inline(const struct upmu_app_event *event, uint64_t key, uint64_t amount)
 {
-	if (!upmu_app_try_(event, amount))
+	if (!upmu_app_try_(event->gate_, event->rseq_offset_, amount))
 		upmu_app_fire_key(event, key, amount);
 }
 

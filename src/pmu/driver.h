@@ -120,6 +120,13 @@ struct upmu_driver {
 
 	/* The rest may be NULL. Without `set_running` it counts always, and the set subtracts. */
 	int (*set_running)(void *handle, bool running);
+	/*
+	 * A perf descriptor whose read gives the reading as it is, or -1. The set then reads it
+	 * itself, since each return after a system call is mispredicted. If that read gives another
+	 * size or an error, `finish_read` takes over from it.
+	 */
+	int (*plain_fd)(void *handle);
+	int (*finish_read)(void *handle, struct upmu_reading *reading, ssize_t got);
 	void (*describe)(const struct upmu_target_facts *target,
 	                 const struct upmu_counter_request *counter,
 	                 struct upmu_description *description);

@@ -96,8 +96,11 @@ bool upmu_batch_open(struct upmu_set *set, struct upmu_batch *batch, struct upmu
 		result = check_fit(lane, request, &failed);
 	if (result == 0)
 		result = lane->driver->open(&request, &batch->handle, &failed);
-	if (result == 0)
+	if (result == 0) {
+		batch->plain_fd =
+			lane->driver->plain_fd ? lane->driver->plain_fd(batch->handle) : -1;
 		return true;
+	}
 
 	batch->handle = NULL;
 	if (result != -ENOMEM && place_has_gone(batch, result)) {

@@ -57,6 +57,19 @@ static inline uint64_t advance(uint64_t *last, uint64_t now)
 	return step;
 }
 
+__attribute__((always_inline)) static inline int take_reading(struct upmu_batch *batch,
+                                                              struct upmu_reading *reading)
+{
+	if (batch->plain_fd < 0)
+		return batch->read(batch->handle, reading);
+	ssize_t got = upmu_os_perf_read(batch->plain_fd, reading, sizeof *reading);
+
+	if (UPMU_LIKELY((size_t)got == offsetof(struct upmu_reading, values) +
+	                                       batch->count * sizeof *reading->values))
+		return 0;
+	return batch->lane->driver->finish_read(batch->handle, reading, got);
+}
+
 __attribute__((always_inline)) static inline void read_batch(struct upmu_batch *batch)
 {
 	struct upmu_reading reading;
@@ -65,7 +78,7 @@ __attribute__((always_inline)) static inline void read_batch(struct upmu_batch *
 		upmu_batch_mark(batch, batch->trouble);
 		return;
 	}
-	int status = batch->read(batch->handle, &reading);
+	int status = take_reading(batch, &reading);
 	if (UPMU_UNLIKELY(status || batch->trouble || batch->needs_baseline) &&
 	    !note_status(batch, status, &reading))
 		return;

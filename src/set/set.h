@@ -98,6 +98,7 @@ struct upmu_batch {
 	void *handle; /* NULL while its CPU is offline */
 	int (*read)(void *handle, struct upmu_reading *reading);
 	int (*set_running)(void *handle, bool running);
+	int plain_fd; /* see the driver's operation of that name */
 	uint64_t last_enabled_ns;
 	uint64_t last_running_ns;
 	size_t count;

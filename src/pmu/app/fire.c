@@ -28,7 +28,7 @@ static inline uint64_t gate_of(const struct upmu_app_event *event)
 
 static inline void count(const struct upmu_app_event *event, uint64_t amount)
 {
-	if (UPMU_UNLIKELY(!upmu_app_add_(event, event->gate_, amount)))
+	if (UPMU_UNLIKELY(!upmu_app_add_(event->gate_, event->rseq_offset_, 0, amount)))
 		__atomic_add_fetch(&upmu_own_board.view.board->rows[current_cpu(event)]
 		                            .by_atomics[event->index_],
 		                   amount, __ATOMIC_RELAXED);

@@ -29,15 +29,17 @@
 
 enum upmu_gate {
 	UPMU_GATE_COUNT = UPMU_GATE_COUNT_,
-	UPMU_GATE_KEYS = 2,
-	UPMU_GATE_WATCHED = 4, /* by a listener inside the process: see watchers.h */
+	UPMU_GATE_KEYS = 1 << 14,
+	UPMU_GATE_WATCHED = 1 << 15, /* by a listener inside the process: see watchers.h */
 };
+
+_Static_assert(UPMU_GATE_KEYS > UPMU_MOST_BOARD_CPUS, "<upmu/app.h> compares a gate with a CPU");
 
 struct upmu_board_header {
 	uint64_t magic;
 	uint32_t version;
 	uint32_t event_count;
-	uint8_t wanted[UPMU_BUCKETS]; /* the gate for each bucket's events */
+	uint16_t wanted[UPMU_BUCKETS]; /* the gate for each bucket's events */
 };
 
 /* Two adds that race lose nothing only if both are of one kind, so each kind has its own slots. */

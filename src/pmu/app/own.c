@@ -116,7 +116,7 @@ static void publish(const struct definition *definition)
 	upmu_board_directory(board, upmu_own_board.view.cpu_count)[index] = definition->entry;
 	/* The order matters: see change_gates. */
 	__atomic_store_n(&board->header.event_count, (uint32_t)index + 1, __ATOMIC_SEQ_CST);
-	uint8_t wanted =
+	uint16_t wanted =
 		__atomic_load_n(&board->header.wanted[upmu_own_buckets[index]], __ATOMIC_SEQ_CST);
 	__atomic_or_fetch(&board->gates[index], wanted & (UPMU_GATE_COUNT | UPMU_GATE_KEYS),
 	                  __ATOMIC_SEQ_CST);

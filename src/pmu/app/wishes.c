@@ -45,7 +45,7 @@ size_t upmu_board_event_count(const struct upmu_board *board)
 	return count < UPMU_APP_MAX_EVENTS ? count : UPMU_APP_MAX_EVENTS;
 }
 
-static uint8_t gate_for(unsigned wish)
+static uint16_t gate_for(unsigned wish)
 {
 	return wish % 2 ? UPMU_GATE_KEYS : UPMU_GATE_COUNT;
 }
@@ -59,12 +59,12 @@ static void change_gates(struct upmu_board_view view, const struct upmu_wishes *
 	const struct upmu_board_entry *directory = upmu_board_directory(view.board, view.cpu_count);
 
 	for (unsigned wish = 0; wish < UPMU_WISHES; wish++) {
-		uint8_t *wanted = &view.board->header.wanted[wish / 2];
+		uint16_t *wanted = &view.board->header.wanted[wish / 2];
 
 		if (upmu_wishes_has(wishes, wish) && open)
 			__atomic_or_fetch(wanted, gate_for(wish), __ATOMIC_SEQ_CST);
 		else if (upmu_wishes_has(wishes, wish))
-			__atomic_and_fetch(wanted, (uint8_t)~gate_for(wish), __ATOMIC_SEQ_CST);
+			__atomic_and_fetch(wanted, (uint16_t)~gate_for(wish), __ATOMIC_SEQ_CST);
 	}
 	for (size_t i = 0, count = upmu_board_event_count(view.board); i < count; i++) {
 		unsigned bucket = upmu_bucket_of(directory[i].name);

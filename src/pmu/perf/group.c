@@ -223,12 +223,12 @@ static int read_scattered_members(const struct upmu_perf_group *group, struct up
 }
 
 /* Everything but a plain, whole reading. `got` is what the first read gave. */
-__attribute__((noinline)) static int finish_read(struct upmu_perf_group *group,
-                                                 struct upmu_reading *reading, ssize_t got)
+static int finish_read(void *handle, struct upmu_reading *reading, ssize_t got)
 {
 	enum {
 		MOST_RETRIES = 64
 	};
+	struct upmu_perf_group *group = handle;
 	int leader = group->members[0].fd;
 	int status = 0;
 
@@ -289,12 +289,16 @@ int upmu_perf_read_group(struct upmu_perf_group *group, struct upmu_reading *rea
 {
 	if (UPMU_UNLIKELY(group->witness_fd >= 0))
 		return read_with_witness(group, reading);
-	ssize_t got = upmu_os_perf_read(group->members[0].fd, reading, sizeof *reading);
+	return finish_read(group, reading,
+	                   upmu_os_perf_read(group->members[0].fd, reading, sizeof *reading));
+}
 
-	if (UPMU_LIKELY((size_t)got == (HEADER_WORDS + group->count) * sizeof(uint64_t) &&
-	                !group->samples))
-		return 0;
-	return finish_read(group, reading, got);
+static int plain_fd(void *handle)
+{
+	const struct upmu_perf_group *group = handle;
+
+	return group->witness_fd >= 0 || group->samples || group->shortcut ? -1
+	                                                                   : group->members[0].fd;
 }
 
 static int read_group(void *handle, struct upmu_reading *reading)
@@ -311,6 +315,8 @@ const struct upmu_driver upmu_perf_driver = {
 	.close = close_group,
 	.read = read_group,
 	.set_running = set_running,
+	.plain_fd = plain_fd,
+	.finish_read = finish_read,
 	.watch = upmu_perf_watch,
 	.has_samples = upmu_perf_has_samples,
 	.deliver = upmu_perf_deliver,
