@@ -129,8 +129,11 @@ class SameOutput(CountingTest):
                 ours = self.stat(*format_flags, *flags)
                 self.assertEqual(shape(ours), shape(theirs))
                 self.assertTrue(ours.rows or "-n" in flags)
+                # An interval in which the task never ran has no rates, and runs differ in those.
+                idle = {row.interval for row in ours.rows_of("task-clock") if row.value == 0}
                 for our_row, their_row in zip(ours.rows, theirs.rows):
-                    self.assert_same_details(our_row, their_row)
+                    if our_row.interval is None or our_row.interval not in idle:
+                        self.assert_same_details(our_row, their_row)
 
     def assert_same_details(self, ours, theirs):
         if theirs.metric_unit and ours.value != NOT_SUPPORTED and "_time" not in ours.event:
