@@ -145,7 +145,7 @@ static void inherit_standing(struct upmu_value *result, const struct upmu_value 
 			add_sentence(note, "%s: %s", input->event, input->note);
 	}
 	result->scope = widest ? widest->scope : inputs[0]->scope;
-	if (widest && widest->scope != narrowest->scope)
+	if (widest && narrowest && widest->scope != narrowest->scope)
 		add_sentence(note, "%s has scope %s, and %s has scope %s", widest->event,
 		             upmu_scope_name(widest->scope), narrowest->event,
 		             upmu_scope_name(narrowest->scope));

@@ -41,15 +41,15 @@ static struct upmu_store *lay_out(size_t event_count, unsigned open_flags)
 	return store;
 }
 
-/* `fd` is -1 for private memory. Pages cost nothing until they are touched. Gives a plain errno. */
-static int map(struct upmu_store *store, int fd)
+/* `fd` is -1 for private memory. Pages cost nothing until they are touched. Sets errno. */
+static bool map(struct upmu_store *store, int fd)
 {
 	char *base =
 		mmap(NULL, store->bytes, PROT_READ | PROT_WRITE,
 	             MAP_NORESERVE | (fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED), fd, 0);
 
 	if (base == MAP_FAILED)
-		return errno > 0 ? -errno : -ENOMEM;
+		return false;
 	madvise(base, store->bytes, MADV_NOHUGEPAGE);
 	madvise(base, store->bytes, MADV_DONTDUMP);
 	if (fd < 0)
@@ -59,19 +59,20 @@ static int map(struct upmu_store *store, int fd)
 	store->texts = base + whole_lines(sizeof *store->header);
 	store->threads = store->texts + UPMU_STORE_TEXT_BYTES;
 	store->rows = store->threads + UPMU_MAX_REGION_ROWS * store->thread_bytes;
-	return 0;
+	return true;
 }
 
 static int map_new(struct upmu_store *store, int fd, const char *events)
 {
-	int result = map(store, fd);
+	if (!map(store, fd)) {
+		int code = errno;
 
-	if (result < 0)
 		return UPMU_FAIL(
-			-result, ("cannot map the regions' totals"),
-			("%s, for %zu MiB of mostly unused addresses", upmu_errno_text(-result),
+			code, ("cannot map the regions' totals"),
+			("%s, for %zu MiB of mostly unused addresses", upmu_errno_text(code),
 		         store->bytes >> 20),
 			("raise the limit on address space (ulimit -v), or count fewer events"));
+	}
 	struct upmu_store_header *header = store->header;
 	size_t length = strnlen(events, UPMU_STORE_LIST_BYTES - 1);
 
@@ -175,7 +176,7 @@ struct upmu_store *upmu_store_join(int fd, uint64_t cookie)
 
 	struct upmu_store *store = lay_out(event_count, open_flags);
 	if (!store || (uint64_t)status.st_size < store->bytes ||
-	    !READ_FIELD(fd, events, store->events) || map(store, fd) < 0) {
+	    !READ_FIELD(fd, events, store->events) || !map(store, fd)) {
 		free(store);
 		return NULL;
 	}

@@ -218,12 +218,14 @@ static void add_result(struct upmu_regions *regions, const struct upmu_seen_row 
 	                                           sizeof(struct upmu_value)),
 	};
 
+	if (!result.values)
+		return;
 	if (by_thread) {
 		result.region.pid = rows->thread->pid;
 		result.region.tid = rows->thread->tid;
 		result.region.thread_name = upmu_snapshot_text(snapshot, rows->thread->name);
 	}
-	for (const struct upmu_seen_row *row = rows; result.values && row < rows + count; row++) {
+	for (const struct upmu_seen_row *row = rows; row < rows + count; row++) {
 		if (!row->has_passes)
 			continue;
 		result.region.thread_count += !last || compare_threads(last, row) != 0;
