@@ -490,7 +490,7 @@ typedef int upmu_listing_callback(const struct upmu_listing *listing, void *cont
 /*
  * Calls back for each event whose name, alias or kind matches `pattern` (a glob, or else any part
  * of the name, in any case; NULL for all), after trying to open it. Closing a tracepoint takes the
- * kernel tens of milliseconds, so when more than 16 match, the first stands for the rest.
+ * kernel tens of milliseconds, so when more than 16 match, the first of a kind stands for the rest.
  */
 UPMU_API int upmu_list(struct upmu_machine *machine, const char *pattern,
                        upmu_listing_callback *callback, void *context);

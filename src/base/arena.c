@@ -3,6 +3,7 @@
 
 #include <stdalign.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,6 +51,10 @@ static bool add_block(struct upmu_arena *arena, size_t bytes)
 
 void *upmu_arena_alloc(struct upmu_arena *arena, size_t bytes)
 {
+	if (bytes > PTRDIFF_MAX) {
+		arena->failed = true;
+		return NULL;
+	}
 	if ((!arena->newest || arena->used + bytes > arena->newest->capacity) &&
 	    !add_block(arena, bytes))
 		return NULL;

@@ -119,9 +119,11 @@ static int store_event(const struct encoder *encoder, const struct upmu_term *te
 	}
 	if (result != -ENOENT)
 		return fail_description(encoder, result, "events", term->name);
-	if (*term->name == 'r' &&
-	    upmu_parse_number(term->name + 1, 16, encoding->counter.config) == 0)
-		return 0;
+	result = *term->name == 'r'
+	                 ? upmu_parse_number(term->name + 1, 16, encoding->counter.config)
+	                 : -EINVAL;
+	if (result != -EINVAL)
+		return result ? upmu_fail_wide_raw(encoder->resolver, term->column) : 0;
 	if (!is_generic)
 		return fail_unknown_term(encoder, term);
 	if (encoder->resolver->fields.count > 1)

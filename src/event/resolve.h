@@ -79,3 +79,6 @@ int upmu_plan_one(struct upmu_resolver *resolver, struct upmu_planned_alternativ
 
 /* Refuses the groups that cannot be one, and breaks up those among them that are weak. */
 int upmu_check_groups(struct upmu_plan *plan, const char *text);
+
+/* For rNNN at `column`. */
+int upmu_fail_wide_raw(struct upmu_resolver *resolver, int column);

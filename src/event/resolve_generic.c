@@ -150,6 +150,13 @@ int upmu_resolve_generic(struct upmu_resolver *resolver)
 	return upmu_plan_on_cores(resolver, &generic, NULL);
 }
 
+int upmu_fail_wide_raw(struct upmu_resolver *resolver, int column)
+{
+	return UPMU_FAIL_RESOLVING(resolver, ERANGE, column + 1, "value too wide",
+	                           ("a raw code has at most 64 bits"),
+	                           ("give at most 16 hexadecimal digits"));
+}
+
 int upmu_resolve_raw(struct upmu_resolver *resolver)
 {
 	const struct upmu_requested_event *requested = resolver->requested;
@@ -159,8 +166,6 @@ int upmu_resolve_raw(struct upmu_resolver *resolver)
 	                     : -EINVAL;
 
 	if (result == -ERANGE)
-		return UPMU_FAIL_RESOLVING(resolver, ERANGE, requested->column + 1,
-		                           "value too wide", ("a raw code has at most 64 bits"),
-		                           ("give at most 16 hexadecimal digits"));
+		return upmu_fail_wide_raw(resolver, requested->column);
 	return result < 0 ? 0 : upmu_plan_on_cores(resolver, NULL, &model);
 }

@@ -63,9 +63,7 @@ static int plan_tracepoint(struct upmu_resolver *resolver, const char *name)
 	if (upmu_os_is_shortage(result))
 		return upmu_fail_system(-result, "read a tracepoint's ID");
 	alternative.source = upmu_arena_printf(arena, "tracepoint/%s/", name);
-	/* These two kinds fire with the user's registers. */
-	alternative.in_kernel =
-		!upmu_starts_with(name, "syscalls:") && !upmu_starts_with(name, "uprobes:");
+	alternative.in_kernel = upmu_tracepoint_is_in_kernel(name);
 	if (result < 0)
 		upmu_refuse(arena, &alternative,
 		            (struct upmu_refusal){
@@ -137,4 +135,9 @@ void upmu_offer_tracepoints(struct upmu_resolver *resolver, struct upmu_nearest 
 	upmu_tracepoints_match(resolver->tracepoint_folder, "*", name, resolver->arena, &matches);
 	UPMU_EACH(match, matches)
 		upmu_nearest_offer(nearest, *match);
+}
+
+bool upmu_tracepoint_is_in_kernel(const char *name)
+{
+	return !upmu_starts_with(name, "syscalls:") && !upmu_starts_with(name, "uprobes:");
 }

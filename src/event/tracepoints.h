@@ -10,3 +10,6 @@
  */
 int upmu_tracepoints_match(const char *folder, const char *subsystems, const char *names,
                            struct upmu_arena *arena, upmu_names *matches);
+
+/* False for the kinds that fire with the user's registers, and so need fewer rights. */
+bool upmu_tracepoint_is_in_kernel(const char *name);

@@ -52,6 +52,8 @@ static bool note_status_line(char *line, void *context)
 		status->ended = *value == 'Z' || *value == 'X';
 	if (upmu_scan_number(&value, 10, &number) < 0)
 		return false;
+	if (upmu_starts_with(line, "Tgid:"))
+		status->process = (pid_t)number;
 	if (upmu_starts_with(line, "Uid:"))
 		status->uid = (uid_t)number;
 	if (upmu_starts_with(line, "voluntary_ctxt") || upmu_starts_with(line, "nonvoluntary_ctxt"))

@@ -16,6 +16,7 @@ int upmu_os_list_threads(struct upmu_arena *arena, pid_t pid, upmu_tids *tids);
 bool upmu_os_task_exists(pid_t tid);
 
 struct upmu_task_status {
+	pid_t process;
 	uid_t uid;
 	bool ended; /* a zombie */
 	uint64_t switches;

@@ -264,6 +264,9 @@ int upmu_event_info(struct upmu_set *set, size_t index, struct upmu_event_info *
 {
 	if (index >= upmu_event_count(set))
 		return UPMU_FAIL_ARGUMENT("the set has no event %zu", index);
+	int result = upmu_set_lock(set);
+	if (result < 0)
+		return result;
 	const struct upmu_event *event = &set->events.items[index];
 	const struct upmu_planned_alternative *shown =
 		event->alternative ? event->alternative : event->plan->alternatives.items;
@@ -281,5 +284,6 @@ int upmu_event_info(struct upmu_set *set, size_t index, struct upmu_event_info *
 		.scope = event->blank.scope,
 		.flags = event->blank.flags,
 	};
+	upmu_set_unlock(set);
 	return upmu_sized_export(info, &view, sizeof view);
 }

@@ -114,7 +114,7 @@ static int list_tracepoints(struct lister *lister)
 {
 	struct upmu_refusal refusal;
 	const char *folder = upmu_find_tracepoints(lister->machine, &lister->arena, &refusal);
-	struct upmu_listing tried = {0};
+	struct upmu_listing tried_by_kind[2] = {0};
 	upmu_names names = {0};
 	size_t kept = 0;
 	int result = folder ? upmu_tracepoints_match(folder, "*", "*", &lister->arena, &names) : 0;
@@ -136,13 +136,15 @@ static int list_tracepoints(struct lister *lister)
 			result = offer(lister, listing);
 			continue;
 		}
-		if (!tried.event) {
-			tried = listing;
-			result = try_event(lister, &tried);
+		struct upmu_listing *tried =
+			&tried_by_kind[upmu_tracepoint_is_in_kernel(listing.event)];
+		if (!tried->event) {
+			*tried = listing;
+			result = try_event(lister, tried);
 		}
-		tried.event = listing.event;
+		tried->event = listing.event;
 		if (result == 0)
-			result = lister->callback(&tried, lister->context);
+			result = lister->callback(tried, lister->context);
 	}
 	return result;
 }

@@ -84,6 +84,9 @@ static int build(struct upmu_set *set, const char *events, const struct upmu_opt
 		return UPMU_FAIL_MEMORY();
 	if (set->flags & UPMU_OPEN_STRICT)
 		result = check_strictly(set);
+	/* Now, because watching a ring uses up the readiness that it has by then. */
+	if (result == 0 && set->dispatcher.sampling.count)
+		result = upmu_wakeups_open(set);
 	if (result == 0 && (set->flags & UPMU_OPEN_THREAD))
 		result = upmu_dispatcher_start_thread(set);
 	return result;

@@ -44,9 +44,9 @@ __attribute__((noinline)) static int finish_stopping(struct upmu_set *set, int r
 /* Starts all but the switched batches, and says whether those are still to be started. */
 __attribute__((noinline)) static bool prepare_to_start(struct upmu_set *set, int *result)
 {
-	bool waits_for_exec = set->target.kind == UPMU_TARGET_COMMAND &&
-	                      !(set->flags & UPMU_OPEN_DELAYED) &&
-	                      upmu_command_is_held(set->target.command);
+	bool starts_at_exec =
+		set->target.kind == UPMU_TARGET_COMMAND && !(set->flags & UPMU_OPEN_DELAYED);
+	bool waits_for_exec = starts_at_exec && upmu_command_is_held(set->target.command);
 
 	upmu_hotplug_follow(set, 0, (int)set->cpus.count);
 	set->is_running = true;
@@ -56,6 +56,12 @@ __attribute__((noinline)) static bool prepare_to_start(struct upmu_set *set, int
 		if (*result == 0 &&
 		    (!(*batch)->is_switched || (waits_for_exec && !(*batch)->thread)))
 			*result = upmu_batch_start(*batch);
+	/* The kernel started these at the exec, whether or not the set was running then. */
+	if (starts_at_exec && !waits_for_exec)
+		UPMU_EACH(batch, set->switched) {
+			(*batch)->needs_baseline = true;
+			upmu_batch_read(*batch);
+		}
 	return !waits_for_exec && *result == 0;
 }
 

@@ -32,6 +32,10 @@ void upmu_tally_settle_shared(struct upmu_tally *tally)
 {
 	struct upmu_counts interval = tally->waiting;
 
+	/* With one sharer's time missing, the others would seem to have waited for a counter. */
+	if (tally->conditions & UPMU_IS_UNREADABLE)
+		return;
+
 	/* Each was enabled for all of the task's time, and ran for its own share of it. */
 	interval.enabled_ns /= tally->sharers;
 	tally->waiting = (struct upmu_counts){0};

@@ -121,6 +121,14 @@ static int check_alive(struct upmu_set *set, pid_t pid)
 	return fail_no_task(set, pid, "it has ended, and waits only to be reaped");
 }
 
+/* Any thread's ID names its process, and two of them must not count it twice. */
+static pid_t process_of(pid_t tid)
+{
+	struct upmu_task_status status;
+
+	return upmu_os_task_status(tid, &status) == 0 && status.process ? status.process : tid;
+}
+
 static int take_pids(struct upmu_set *set, const struct upmu_options *options)
 {
 	struct upmu_target_facts *target = &set->target;
@@ -132,7 +140,9 @@ static int take_pids(struct upmu_set *set, const struct upmu_options *options)
 		UPMU_PUSH(&set->arena, target->pids, upmu_command_pid(target->command));
 	for (size_t i = 0; options->pids && i < options->pid_count && result == 0; i++) {
 		result = check_alive(set, options->pids[i]);
-		UPMU_PUSH(&set->arena, target->pids, options->pids[i]);
+		UPMU_PUSH(&set->arena, target->pids,
+		          target->kind == UPMU_TARGET_THREADS ? options->pids[i]
+		                                              : process_of(options->pids[i]));
 	}
 	target->pids.count = sort_without_repeats(target->pids.items, target->pids.count);
 	return result;

@@ -232,7 +232,7 @@ TEST(a_value_too_wide_for_its_field_is_refused)
 TEST(so_is_a_raw_code_between_slashes)
 {
 	use_server();
-	assert_fails(try_plan("cpu/r10000000000000000/", NULL), ERANGE);
+	assert_list_fails("cpu/r10000000000000000/", ERANGE, 6, "64 bits");
 }
 
 static const char *repeated(const char *start, const char *item, size_t times, const char *end)
