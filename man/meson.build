@@ -3,7 +3,6 @@ if not scdoc.found()
   subdir_done()
 endif
 
-fs = import('fs')
 foreach page : [
   'libupmu.3',
   'upmu.1',
@@ -13,15 +12,13 @@ foreach page : [
   'upmu-list.1',
   'upmu-stat.1',
 ]
-  if fs.exists(page + '.scd')
-    custom_target(page,
-      input: page + '.scd',
-      output: page,
-      command: scdoc,
-      feed: true,
-      capture: true,
-      install: true,
-      install_dir: get_option('mandir') / 'man' + page.split('.')[1],
-    )
-  endif
+  custom_target(page,
+    input: page + '.scd',
+    output: page,
+    command: scdoc,
+    feed: true,
+    capture: true,
+    install: true,
+    install_dir: get_option('mandir') / 'man' + page.split('.')[1],
+  )
 endforeach

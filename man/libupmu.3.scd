@@ -1,0 +1,114 @@
+libupmu(3)
+
+# NAME
+
+libupmu - count hardware, kernel and program events on Linux
+
+# SYNOPSIS
+
+```
+#include <upmu/upmu.h>
+
+int upmu_open(struct upmu_set **set, const char *events,
+              const struct upmu_options *options);
+int upmu_start(struct upmu_set *set);
+int upmu_stop(struct upmu_set *set);
+int upmu_read(struct upmu_set *set, struct upmu_value *values,
+              size_t capacity, unsigned flags);
+int upmu_reset(struct upmu_set *set);
+void upmu_close(struct upmu_set *set);
+const struct upmu_error *upmu_last_error(void);
+```
+
+Compile and link with *pkg-config --cflags --libs upmu*.
+
+# DESCRIPTION
+
+A set is a list of events (see *upmu-events*(7)), counted on one target: the
+calling thread, a command, processes, threads, cgroups, CPUs or the machine. The
+headers are the reference: each declaration states its errors, and whether it is
+safe across threads, in a signal handler and after *fork*(2). They compile as C
+and as C++.
+
+[[ _upmu/upmu.h_
+:[ Sets, overflow handlers, plans, listing and diagnosis
+|  _upmu/app.h_
+:  A program's own events
+|  _upmu/region.h_
+:  Counts added up over marked stretches of code
+|  _upmu/metric.h_
+:  Arithmetic over values
+
+## Values
+
+Check a value's *quality* before using it. *UPMU_MEASURED* is a plain count.
+*UPMU_SCALED* shared a counter and was scaled up, *UPMU_PROXY* is another event
+that stands in, and *UPMU_ESTIMATE* is modelled or apportioned.
+*UPMU_UNAVAILABLE* has no number, and its *note* gives the cause and the fix.
+*scope* says whose activity the value covers, and *source* where it came from.
+
+Totals never fall. *upmu_reset* and *UPMU_READ_RESET* move this set's baseline and
+clear no counter, so sets do not disturb each other. *UPMU_READ_RESET* loses no
+count between the read and the reset.
+
+## Overflows and hotplug
+
+With a *handler* and a *period* or *frequency* in the options, the set calls back
+with the CPU, process, thread, time and instruction pointer of each overflow.
+Poll *upmu_fd* and call *upmu_dispatch*, or give *UPMU_OPEN_THREAD* to have the
+library do so. *upmu_overflow_counts* tells how many were lost or throttled.
+
+A set on CPUs follows them as they go offline and come back. It keeps the totals,
+and marks the value with *UPMU_VALUE_GAP*. A returning CPU is counted again from
+the next read or dispatch.
+
+## Structs
+
+Each struct begins with its size, so that programs and the library can be
+upgraded apart. Start one with *UPMU_INIT*; zero is every field's default. In an
+array, only the first element needs it.
+
+# RETURN VALUE
+
+A function that returns *int* gives a negative errno on failure.
+*upmu_last_error* then has what failed, why, and what to do. The library never
+exits, aborts or installs a signal handler. It prints only the report that
+*UPMU_EVENTS* asks for.
+
+# ENVIRONMENT
+
+A privileged program ignores all of these.
+
+*UPMU_ROOT*
+	Read the machine's description beneath this folder.
+
+*UPMU_EVENTS*
+	Count these events in the program's regions, and report them at exit.
+
+*UPMU_REPORT*
+	Add that report to this file instead of standard error. *%p* stands for the
+	process ID.
+
+# EXAMPLE
+
+```
+struct upmu_value values[2] = {UPMU_INIT(upmu_value)};
+struct upmu_set *set;
+
+if (upmu_open(&set, "task-clock,instructions", NULL) < 0) {
+	fprintf(stderr, "%s\\n", upmu_last_error()->text);
+	return 1;
+}
+upmu_start(set);
+work();
+int count = upmu_read(set, values, 2, 0);
+for (int i = 0; i < count; i++)
+	printf("%s: %g %s (%s) %s\\n", values[i].event, values[i].value,
+	       values[i].unit, upmu_quality_name(values[i].quality),
+	       values[i].note);
+upmu_close(set);
+```
+
+# SEE ALSO
+
+*upmu*(1), *upmu-events*(7), *perf_event_open*(2)
