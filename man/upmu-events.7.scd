@@ -49,8 +49,8 @@ _CACHE_*-*_OPERATION_[*-misses*]
 *app:*_NAME_, *app:*_NAME_*.*_KEY_, *app:*_NAME_*.\**
 	A program's own event: in total, for one numeric key, and key by key.
 
-*r*_NNN_
-	The core PMU's event with that hexadecimal code.
+*r*<_CODE_>
+	The core PMU's event with that hexadecimal code, as in *r003c*.
 
 _PMU_*/*_TERM_[*=*_VALUE_]*,*...*/*
 	An event of a PMU in _/sys/bus/event_source/devices_. A term is one of its
