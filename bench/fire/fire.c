@@ -85,7 +85,7 @@ static void *run(void *argument)
 	};
 	struct runner *runner = argument;
 
-		stay_on_cpu(runner->cpu);
+	stay_on_cpu(runner->cpu);
 	__atomic_add_fetch(runner->arrived, 1, __ATOMIC_SEQ_CST);
 	while (__atomic_load_n(runner->arrived, __ATOMIC_SEQ_CST) < 2)
 		continue;
