@@ -362,8 +362,9 @@ UPMU_API int upmu_event_info(struct upmu_set *set, size_t index, struct upmu_eve
 
 /*
  * The set's one descriptor, which it owns. It polls readable when upmu_dispatch has work: samples
- * to deliver, a buffer to empty, a command's process to take in, or CPUs to follow. A read does all
- * but the first too, and a value says so if that came too late. Errors: -EMFILE.
+ * to deliver, a buffer to empty, a command's process to take in, a counter to read before it wraps,
+ * or CPUs to follow. A read does all but the first too, and a value says so if that came too late.
+ * Errors: -EMFILE.
  */
 UPMU_API int upmu_fd(struct upmu_set *set);
 
@@ -476,7 +477,7 @@ struct upmu_listing {
 	size_t size;
 	const char *event;
 	const char *alias; /* another name for it, or "" */
-	const char *kind;  /* hardware, software, cache, tool, pmu, tracepoint or vendor */
+	const char *kind; /* hardware, software, cache, tool, portable, pmu, tracepoint or vendor */
 	const char *description;
 	const char *unit;
 	const char *note;      /* what limits it, or why it is not usable and the fix */

@@ -4,8 +4,12 @@
 
 #include "event/portable.h"
 #include "machine/power.h"
+#include "os/files.h"
 
-#define NO_DRAM_NOTE "the packages alone: this source does not measure DRAM"
+#define JOULES_A_MICROJOULE 1e-6
+#define LEVEL_NOTE "a level of power, sampled and added up over time"
+#define ACCUMULATOR_NOTE "the mean power of the compute units, times the time"
+#define NO_DRAM_NOTE "this source has no separate reading for DRAM"
 
 /* An alternative, and the domains that it has so far. */
 struct sum {
@@ -100,9 +104,197 @@ static int find_rapl(struct upmu_search *search, unsigned wanted)
 	return 0;
 }
 
+/* The first CPU of a meter's die or package, so that a value can be split by socket. */
+static int cpu_of(const struct upmu_search *search, const struct upmu_meter *meter)
+{
+	int in_package = -1;
+
+	UPMU_EACH(cpu, search->online) {
+		if (meter->package < 0 ||
+		    upmu_machine_socket(search->machine, *cpu) != meter->package)
+			continue;
+		if (meter->die < 0 ||
+		    upmu_machine_cpu_id(search->machine, *cpu, "topology/die_id") == meter->die)
+			return *cpu;
+		in_package = in_package < 0 ? *cpu : in_package;
+	}
+	if (in_package >= 0)
+		return in_package;
+
+	/* Arm's firmware gives packages large IDs, and its sensors count them from 0. */
+	int seen = -1, last_id = -1;
+	UPMU_EACH(cpu, search->online) {
+		int id = meter->package < 0 ? -1 : upmu_machine_socket(search->machine, *cpu);
+
+		if (id > last_id && ++seen == meter->package)
+			return *cpu;
+		last_id = id > last_id ? id : last_id;
+	}
+	return search->online.items[0];
+}
+
+static void add_meter(struct upmu_search *search, struct sum *sum, const char *pmu,
+                      const struct upmu_meter *meter, unsigned domains)
+{
+	struct upmu_planned_counter counter = upmu_file_counter(
+		search, meter->is_level ? UPMU_DRIVER_POWER_FILE : UPMU_DRIVER_ENERGY_FILE, pmu,
+		meter->path, cpu_of(search, meter));
+
+	counter.config[0] = meter->range_uj;
+	counter.scale = JOULES_A_MICROJOULE;
+	add_counter(search, sum, counter, domains, meter->path);
+}
+
+static int find_powercap(struct upmu_search *search, unsigned wanted)
+{
+	struct sum sum = {upmu_search_begin(search, UPMU_MEASURED, ""), {0}, 0};
+	const char *vendor = search->identity.vendor;
+	upmu_meters meters;
+	int result = upmu_powercap_meters(search->machine, search->arena, &meters);
+
+	/* On these, the zone `core` is that of a single core. */
+	if (strcmp(vendor, "AuthenticAMD") == 0 || strcmp(vendor, "HygonGenuine") == 0)
+		wanted &= ~(unsigned)UPMU_DOMAIN_CORES;
+	UPMU_EACH(meter, meters)
+		if (meter->domains & wanted)
+			add_meter(search, &sum, "powercap", meter, meter->domains);
+	keep_sum(search, &sum);
+	return result;
+}
+
+static int find_accumulators(struct upmu_search *search, unsigned wanted)
+{
+	struct sum sum = {upmu_search_begin(search, UPMU_MEASURED, ACCUMULATOR_NOTE), {0}, 0};
+	const char *root = search->machine->root;
+
+	if (!(wanted & UPMU_DOMAIN_PACKAGE) || !search->identity.accumulates_power ||
+	    search->identity.family != 0x15)
+		return 0;
+	const char *devices = upmu_arena_printf(search->arena, "%s/dev/cpu", root);
+	UPMU_EACH(cpu, search->online) {
+		struct upmu_cpus cores = {0};
+		char list[64];
+
+		upmu_os_read_text(
+			UPMU_PATH("%s/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list",
+		                  root, *cpu),
+			list, sizeof list);
+		/* Without it, a compute unit would be counted twice. */
+		if (upmu_cpus_parse(search->arena, list, &cores) < 0 || !upmu_cpus_has(cores, *cpu))
+			return 0;
+		struct upmu_cpus awake = upmu_cpus_intersect(search->arena, cores, search->online);
+		if (!awake.count || awake.items[0] != *cpu)
+			continue;
+		struct upmu_planned_counter counter = upmu_file_counter(
+			search, UPMU_DRIVER_AMD_POWER_MSR, "amd_power", devices, *cpu);
+		counter.config[0] = (uint64_t)cores.items[0];
+		counter.config[1] = (uint64_t)cores.items[cores.count - 1];
+		counter.scale = JOULES_A_MICROJOULE;
+		add_counter(search, &sum, counter, UPMU_DOMAIN_PACKAGE,
+		            upmu_arena_printf(search->arena, "%s/%d/msr", devices, *cpu));
+	}
+	keep_sum(search, &sum);
+	return 0;
+}
+
+static int find_accumulator_event(struct upmu_search *search, unsigned wanted)
+{
+	struct sum sum = {upmu_search_begin(search, UPMU_MEASURED, ACCUMULATOR_NOTE), {0}, 0};
+	struct upmu_planned_counter counter;
+	int result = wanted & UPMU_DOMAIN_PACKAGE
+	                     ? encode_named(search, "power", "power-pkg", "mWatts", &counter)
+	                     : -ENOENT;
+
+	if (result < 0 || counter.type < 0)
+		return result == -ENOENT ? 0 : result;
+	counter.driver = UPMU_DRIVER_AMD_POWER_EVENT;
+	counter.scale = JOULES_A_MICROJOULE;
+	add_counter(search, &sum, counter, UPMU_DOMAIN_PACKAGE, "power/power-pkg/");
+	keep_sum(search, &sum);
+	return 0;
+}
+
+static bool is_same_kind(const struct upmu_meter *first, const struct upmu_meter *second)
+{
+	return first->is_level == second->is_level && strcmp(first->name, second->name) == 0;
+}
+
+/* Two drivers may watch one package, so only the sensors of one driver are ever added up. */
+static void add_sensors_like(struct upmu_search *search, upmu_meters meters,
+                             const struct upmu_meter *model, unsigned wanted)
+{
+	struct sum sum = {upmu_search_begin(search, model->is_level ? UPMU_ESTIMATE : UPMU_MEASURED,
+	                                    model->is_level ? LEVEL_NOTE : ""),
+	                  {0},
+	                  0};
+
+	UPMU_EACH(meter, meters) {
+		if (!(meter->domains & wanted) || !is_same_kind(meter, model))
+			continue;
+		if (meter < model)
+			return;
+		/* Several meters of the platform may overlap, unless each names its socket. */
+		if (!(sum.domains & UPMU_DOMAIN_PLATFORM) || meter->package >= 0)
+			add_meter(search, &sum, "hwmon", meter, meter->domains & wanted);
+	}
+	keep_sum(search, &sum);
+}
+
+static int find_hwmon(struct upmu_search *search, unsigned wanted)
+{
+	upmu_meters meters;
+	int result = upmu_hwmon_meters(search->machine, search->arena, &meters);
+	size_t unknown = 0;
+
+	UPMU_EACH(meter, meters)
+		unknown += meter->domains == UPMU_DOMAIN_UNKNOWN;
+	if (wanted == UPMU_DOMAIN_UNKNOWN && unknown > 1)
+		return result;
+	for (int levels = 0; levels <= 1; levels++)
+		UPMU_EACH(meter, meters)
+			if ((meter->domains & wanted) && meter->is_level == levels)
+				add_sensors_like(search, meters, meter, wanted);
+	return result;
+}
+
+static int find_domains(struct upmu_search *search, unsigned wanted)
+{
+	static int (*const finders[])(struct upmu_search *, unsigned) = {
+		find_rapl, find_powercap, find_accumulators, find_accumulator_event, find_hwmon,
+	};
+	int result = 0;
+
+	for (size_t i = 0; result == 0 && i < UPMU_LENGTH(finders); i++)
+		result = finders[i](search, wanted);
+	return result;
+}
+
+/* For a machine that measures no package. */
+static int find_stand_in(struct upmu_search *search, unsigned domain, const char *note)
+{
+	int result = find_domains(search, domain);
+
+	UPMU_EACH(alternative, search->found) {
+		if (alternative->quality < UPMU_PROXY)
+			alternative->quality = UPMU_PROXY;
+		alternative->note = upmu_arena_join(search->arena, note, "; ", alternative->note);
+	}
+	return result;
+}
+
 int upmu_find_energy(struct upmu_search *search)
 {
-	return find_rapl(search, domains_of(search->quantity));
+	int result = find_domains(search, domains_of(search->quantity));
+
+	if (result == 0 && search->quantity == UPMU_ENERGY && !search->found.count)
+		result =
+			find_stand_in(search, UPMU_DOMAIN_PLATFORM,
+		                      "the whole platform stands in, since no package is measured");
+	if (result == 0 && search->quantity == UPMU_ENERGY && !search->found.count)
+		result = find_stand_in(
+			search, UPMU_DOMAIN_UNKNOWN,
+			"the machine's only sensor stands in, and does not say what it covers");
+	return result;
 }
 
 struct upmu_refusal upmu_explain_no_energy(const struct upmu_search *search)

@@ -16,6 +16,12 @@ enum upmu_driver_id {
 	UPMU_DRIVER_APP_PROCESS,
 	UPMU_DRIVER_APP_THREAD,
 	UPMU_DRIVER_APP_HANDLER,
+	UPMU_DRIVER_ENERGY_FILE,     /* `name` is the path; config is where it wraps, or 0 */
+	UPMU_DRIVER_POWER_FILE,      /* `name` is the path */
+	UPMU_DRIVER_AMD_POWER_MSR,   /* `name` is dev/cpu; config and config1 are the two cores */
+	UPMU_DRIVER_AMD_POWER_EVENT, /* encoded as for perf */
+	UPMU_DRIVER_RESCTRL_TASKS,   /* `name` is the mount */
+	UPMU_DRIVER_RESCTRL_DOMAIN,  /* likewise; config is the L3's ID */
 };
 
 #define UPMU_CONFIG_WORDS 4

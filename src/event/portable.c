@@ -47,6 +47,22 @@ void upmu_search_keep(struct upmu_search *search, struct upmu_planned_alternativ
 	UPMU_PUSH(search->arena, search->found, *alternative);
 }
 
+struct upmu_planned_counter upmu_file_counter(const struct upmu_search *search,
+                                              enum upmu_driver_id driver, const char *pmu,
+                                              const char *path, int cpu)
+{
+	struct upmu_planned_counter counter = upmu_software_counter(pmu, -1, 0);
+	int *own = upmu_arena_alloc(search->arena, sizeof *own);
+
+	counter.driver = driver;
+	counter.kind = UPMU_PMU_UNCORE;
+	counter.name = path;
+	if (own)
+		*own = cpu;
+	counter.own_cpus = (struct upmu_cpus){own, own != NULL};
+	return counter;
+}
+
 int upmu_search_encode(const struct upmu_search *search, const struct upmu_pmu *pmu,
                        const char *terms, struct upmu_planned_counter *counter, const char **unit)
 {
@@ -94,6 +110,9 @@ int upmu_resolve_portable(struct upmu_resolver *resolver)
 		.quantity = (enum upmu_quantity)quantity,
 	};
 	int result = upmu_machine_pmus(search.machine, &search.table);
+	if (result == 0)
+		result = upmu_machine_cpus(search.machine, UPMU_CPUS_ONLINE, search.arena,
+		                           &search.online);
 	if (result < 0)
 		return result;
 	upmu_identify(search.machine->root, &search.identity);

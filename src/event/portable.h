@@ -33,6 +33,7 @@ struct upmu_search {
 	struct upmu_machine *machine;
 	const struct upmu_pmu_table *table;
 	struct upmu_identity identity;
+	struct upmu_cpus online;
 	enum upmu_quantity quantity;
 	UPMU_VECTOR(struct upmu_planned_alternative) found;
 };
@@ -52,6 +53,11 @@ struct upmu_planned_alternative upmu_search_begin(const struct upmu_search *sear
 /* Keeps it if it has counters. Its source is the sum of `sources`, cut short if they are many. */
 void upmu_search_keep(struct upmu_search *search, struct upmu_planned_alternative *alternative,
                       upmu_names sources);
+
+/* A counter that `driver` reads from `path`, and that belongs to `cpu`'s socket. */
+struct upmu_planned_counter upmu_file_counter(const struct upmu_search *search,
+                                              enum upmu_driver_id driver, const char *pmu,
+                                              const char *path, int cpu);
 
 /*
  * Encodes `terms`, written as between a PMU's slashes. `unit` is that of the event among them that

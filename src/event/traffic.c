@@ -11,7 +11,7 @@
 #define USUAL_LINE_BYTES 64
 
 /* A recipe on its way to being an alternative. */
-struct dish {
+struct draft {
 	struct upmu_search *search;
 	const struct upmu_recipe *recipe;
 	upmu_pmu_list pmus;
@@ -58,13 +58,10 @@ static upmu_pmu_list pmus_for(const struct upmu_search *search, const struct upm
 
 static double line_bytes(const struct upmu_search *search)
 {
-	int64_t bytes = 0;
+	int bytes = upmu_machine_cpu_id(search->machine, search->online.items[0],
+	                                "cache/index2/coherency_line_size");
 
-	upmu_os_read_integer(UPMU_PATH("%s/sys/devices/system/cpu/cpu0/cache/index2/"
-	                               "coherency_line_size",
-	                               search->machine->root),
-	                     &bytes);
-	return bytes > 0 ? (double)bytes : USUAL_LINE_BYTES;
+	return bytes > 0 ? bytes : USUAL_LINE_BYTES;
 }
 
 /* 0 for a unit that is no amount of data. */
@@ -82,103 +79,103 @@ static double bytes_in(const char *unit)
 	return 0;
 }
 
-static const char *terms_of_channel(const struct dish *dish, const char *terms, unsigned channel)
+static const char *terms_of_channel(const struct draft *draft, const char *terms, unsigned channel)
 {
 	const char *rest = upmu_after_name(terms, "event=");
 	uint64_t code;
 
 	if (!channel || !rest || upmu_scan_number(&rest, 0, &code) < 0)
 		return terms;
-	return upmu_arena_printf(dish->search->arena, "event=0x%" PRIx64 "%s",
-	                         code + (uint64_t)channel * dish->recipe->channel_step, rest);
+	return upmu_arena_printf(draft->search->arena, "event=0x%" PRIx64 "%s",
+	                         code + (uint64_t)channel * draft->recipe->channel_step, rest);
 }
 
-static int add_addend(struct dish *dish, const char *terms, double scale)
+static int add_addend(struct draft *draft, const char *terms, double scale)
 {
-	struct upmu_arena *arena = dish->search->arena;
+	struct upmu_arena *arena = draft->search->arena;
 
-	UPMU_EACH(pmu, dish->pmus) {
+	UPMU_EACH(pmu, draft->pmus) {
 		struct upmu_planned_counter counter;
 		const char *unit;
-		int result = upmu_search_encode(dish->search, *pmu, terms, &counter, &unit);
+		int result = upmu_search_encode(draft->search, *pmu, terms, &counter, &unit);
 
 		if (result < 0)
 			return result;
 		/* A unit without a scale file says nothing of the size of a count. */
-		dish->pmu_gave_scale = bytes_in(unit) > 0 && counter.scale != 1;
-		counter.scale = dish->pmu_gave_scale ? counter.scale * bytes_in(unit) : scale;
-		counter.addend = dish->addends;
-		UPMU_PUSH(arena, dish->alternative.counters, counter);
-		UPMU_PUSH(arena, dish->sources,
+		draft->pmu_gave_scale = bytes_in(unit) > 0 && counter.scale != 1;
+		counter.scale = draft->pmu_gave_scale ? counter.scale * bytes_in(unit) : scale;
+		counter.addend = draft->addends;
+		UPMU_PUSH(arena, draft->alternative.counters, counter);
+		UPMU_PUSH(arena, draft->sources,
 		          upmu_arena_printf(arena, "%s/%s/", counter.pmu, terms));
 	}
-	dish->addends++;
+	draft->addends++;
 	return 0;
 }
 
-static int add_events(struct dish *dish, const char *events, double scale)
+static int add_events(struct draft *draft, const char *events, double scale)
 {
-	unsigned channels = dish->recipe->channels ? dish->recipe->channels : 1;
+	unsigned channels = draft->recipe->channels ? draft->recipe->channels : 1;
 	int result = events ? 0 : -ENOENT;
 
 	while (result == 0 && *events) {
 		size_t length = strcspn(events, " ");
-		const char *terms = upmu_arena_copy(dish->search->arena, events, length);
+		const char *terms = upmu_arena_copy(draft->search->arena, events, length);
 
 		for (unsigned channel = 0; channel < channels && result == 0; channel++)
-			result = add_addend(dish, terms_of_channel(dish, terms, channel), scale);
+			result = add_addend(draft, terms_of_channel(draft, terms, channel), scale);
 		events += length + (events[length] == ' ');
 	}
 	return result;
 }
 
-static int add_quantity(struct dish *dish)
+static int add_quantity(struct draft *draft)
 {
-	const struct upmu_recipe *recipe = dish->recipe;
-	enum upmu_quantity quantity = dish->search->quantity;
+	const struct upmu_recipe *recipe = draft->recipe;
+	enum upmu_quantity quantity = draft->search->quantity;
 
 	if (quantity == UPMU_LLC_MISSES)
-		return add_events(dish, recipe->misses, 1);
-	double bytes = recipe->bytes > 0 ? recipe->bytes : line_bytes(dish->search);
+		return add_events(draft, recipe->misses, 1);
+	double bytes = recipe->bytes > 0 ? recipe->bytes : line_bytes(draft->search);
 	if (quantity == UPMU_MEM_BYTES && recipe->both)
-		return add_events(dish, recipe->both, bytes);
+		return add_events(draft, recipe->both, bytes);
 
-	int result = quantity == UPMU_MEM_WRITE_BYTES ? 0 : add_events(dish, recipe->reads, bytes);
+	int result = quantity == UPMU_MEM_WRITE_BYTES ? 0 : add_events(draft, recipe->reads, bytes);
 	if (result == 0 && quantity != UPMU_MEM_READ_BYTES)
-		result = add_events(dish, recipe->writes,
+		result = add_events(draft, recipe->writes,
 		                    recipe->write_bytes > 0 ? recipe->write_bytes : bytes);
 	return result;
 }
 
-static void add_note(struct dish *dish, const char *note)
+static void add_note(struct draft *draft, const char *note)
 {
 	if (note)
-		dish->alternative.note =
-			upmu_arena_join(dish->search->arena, dish->alternative.note, "; ", note);
+		draft->alternative.note =
+			upmu_arena_join(draft->search->arena, draft->alternative.note, "; ", note);
 }
 
 /* Gives -ENOENT if the recipe does not fit. */
 static int follow_recipe(struct upmu_search *search, const struct upmu_recipe *recipe,
                          upmu_pmu_list pmus)
 {
-	struct dish dish = {
+	struct draft draft = {
 		.search = search,
 		.recipe = recipe,
 		.pmus = pmus,
 		.alternative = upmu_search_begin(search, recipe->quality, recipe->note),
 	};
-	int result = add_quantity(&dish);
+	int result = add_quantity(&draft);
 
 	if (result < 0)
 		return result;
-	if (!dish.pmu_gave_scale)
-		add_note(&dish, recipe->unscaled_note);
+	if (!draft.pmu_gave_scale)
+		add_note(&draft, recipe->unscaled_note);
 	if (search->quantity != UPMU_LLC_MISSES) {
-		add_note(&dish, recipe->traffic_note);
+		add_note(&draft, recipe->traffic_note);
 		if (!recipe->pmus && recipe->quality < UPMU_PROXY)
-			dish.alternative.quality = UPMU_PROXY;
+			draft.alternative.quality = UPMU_PROXY;
 	}
-	upmu_search_keep(search, &dish.alternative, dish.sources);
+	upmu_search_keep(search, &draft.alternative, draft.sources);
 	return 0;
 }
 
@@ -204,15 +201,86 @@ static int follow_recipes(struct upmu_search *search, const struct upmu_recipe *
 	return 0;
 }
 
+static int cpu_of_cache(const struct upmu_search *search, uint64_t id)
+{
+	UPMU_EACH(cpu, search->online)
+		if ((uint64_t)upmu_machine_cpu_id(search->machine, *cpu, "cache/index3/id") == id)
+			return *cpu;
+	return search->online.items[0];
+}
+
+/* For the machine, a counter for each L3. For tasks, one that covers them all. */
+static int find_resctrl(struct upmu_search *search)
+{
+	enum upmu_scope scope = search->resolver->plan->scope;
+	struct upmu_arena *arena = search->arena;
+	const char *folder = upmu_arena_printf(arena, "%s/sys/fs/resctrl", search->machine->root);
+	struct upmu_planned_alternative alternative = upmu_search_begin(search, UPMU_MEASURED, "");
+	upmu_names domains;
+
+	if (search->quantity != UPMU_MEM_BYTES)
+		return 0;
+	int result = upmu_os_list(arena, UPMU_PATH("%s/mon_data", folder), &domains);
+	if (upmu_os_is_shortage(result))
+		return upmu_fail_system(-result, "read resctrl's domains");
+	UPMU_EACH(domain, domains) {
+		const char *number = upmu_after_name(*domain, "mon_L3_");
+		struct upmu_planned_counter counter = upmu_software_counter("resctrl", -1, 0);
+		uint64_t id;
+
+		if (!number || upmu_parse_number(number, 10, &id) < 0 || id > INT_MAX ||
+		    upmu_os_exists(UPMU_PATH("%s/mon_data/%s/mbm_total_bytes", folder, *domain)) <
+		            0)
+			continue;
+		if (scope == UPMU_SCOPE_TASK) {
+			counter.driver = UPMU_DRIVER_RESCTRL_TASKS;
+			counter.name = folder;
+			UPMU_PUSH(arena, alternative.counters, counter);
+			break;
+		}
+		counter = upmu_file_counter(search, UPMU_DRIVER_RESCTRL_DOMAIN, "resctrl", folder,
+		                            cpu_of_cache(search, id));
+		counter.config[0] = id;
+		UPMU_PUSH(arena, alternative.counters, counter);
+	}
+	alternative.source = upmu_arena_printf(arena, "mbm_total_bytes under %s", folder);
+	alternative.note = "what passes between L3 and memory for the cores, so no DMA";
+	if (fits_cpu(&(struct upmu_recipe){.vendor = "GenuineIntel",
+	                                   .families = "6",
+	                                   .models = "79,85"},
+	             &search->identity)) {
+		alternative.quality = UPMU_ESTIMATE;
+		alternative.note = upmu_arena_join(
+			arena, alternative.note, "; ",
+			"this CPU miscounts it, and the kernel corrects by a factor");
+	}
+	upmu_search_keep(search, &alternative, (upmu_names){0});
+	return 0;
+}
+
+static int find_controllers(struct upmu_search *search)
+{
+	return follow_recipes(search, upmu_controller_recipes);
+}
+
+static int find_core_events(struct upmu_search *search)
+{
+	return follow_recipes(search, upmu_core_recipes);
+}
+
 int upmu_find_traffic(struct upmu_search *search)
 {
-	bool is_machine = search->resolver->plan->scope == UPMU_SCOPE_SYSTEM;
-	int result = is_machine ? follow_recipes(search, upmu_controller_recipes) : 0;
+	/* What can tell the target's traffic from the rest comes first. */
+	static int (*const finders[][3])(struct upmu_search *) = {
+		[UPMU_SCOPE_TASK] = {find_resctrl, find_core_events, find_controllers},
+		[UPMU_SCOPE_CGROUP] = {find_core_events, find_controllers, find_resctrl},
+		[UPMU_SCOPE_CPU] = {find_core_events, find_controllers, find_resctrl},
+		[UPMU_SCOPE_SYSTEM] = {find_controllers, find_resctrl, find_core_events},
+	};
+	int result = 0;
 
-	if (result == 0)
-		result = follow_recipes(search, upmu_core_recipes);
-	if (result == 0 && !is_machine)
-		result = follow_recipes(search, upmu_controller_recipes);
+	for (size_t i = 0; result == 0 && i < UPMU_LENGTH(*finders); i++)
+		result = finders[search->resolver->plan->scope][i](search);
 	return result;
 }
 

@@ -30,4 +30,6 @@ int upmu_machine_cpus(const struct upmu_machine *machine, enum upmu_cpu_list whi
 /* The same for the online list, unparsed, into UPMU_SYSFS_BYTES. Gives a plain errno. */
 int upmu_machine_online_text(const struct upmu_machine *machine, char *text);
 
+/* A number from the CPU's folder, such as "topology/die_id"; -1 if the machine does not say. */
+int upmu_machine_cpu_id(const struct upmu_machine *machine, int cpu, const char *file);
 int upmu_machine_socket(const struct upmu_machine *machine, int cpu);

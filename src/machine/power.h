@@ -18,7 +18,7 @@ enum upmu_power_domain {
 
 struct upmu_meter {
 	const char *path;
-	const char *name; /* the zone's, or the chip's */
+	const char *name; /* of its driver */
 	unsigned domains;
 	int package;       /* or -1 */
 	int die;           /* or -1 */
@@ -28,7 +28,8 @@ struct upmu_meter {
 
 typedef UPMU_VECTOR(struct upmu_meter) upmu_meters;
 
-/* Each domain is listed once. These fail only for want of memory or descriptors. */
+/* A zone is listed once, however often sysfs shows it. These fail only for want of memory or
+ * descriptors. */
 int upmu_powercap_meters(const struct upmu_machine *machine, struct upmu_arena *arena,
                          upmu_meters *meters);
 int upmu_hwmon_meters(const struct upmu_machine *machine, struct upmu_arena *arena,

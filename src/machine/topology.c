@@ -56,18 +56,17 @@ int upmu_machine_cpus(const struct upmu_machine *machine, enum upmu_cpu_list whi
 	return 0;
 }
 
-static int read_id(const struct upmu_machine *machine, int cpu, const char *file)
+int upmu_machine_cpu_id(const struct upmu_machine *machine, int cpu, const char *file)
 {
 	int64_t id = -1;
 
-	upmu_os_read_integer(
-		UPMU_PATH("%s" CPU_FOLDER "/cpu%d/topology/%s", machine->root, cpu, file), &id);
+	upmu_os_read_integer(UPMU_PATH("%s" CPU_FOLDER "/cpu%d/%s", machine->root, cpu, file), &id);
 	return id >= 0 && id <= INT_MAX ? (int)id : -1;
 }
 
 int upmu_machine_socket(const struct upmu_machine *machine, int cpu)
 {
-	return read_id(machine, cpu, "physical_package_id");
+	return upmu_machine_cpu_id(machine, cpu, "topology/physical_package_id");
 }
 
 struct node_search {
@@ -102,8 +101,8 @@ int upmu_machine_topology(struct upmu_machine *machine, int cpu, struct upmu_top
 	                              node_holding, &(struct node_search){machine->root, cpu});
 	struct upmu_topology found = {
 		.socket = upmu_machine_socket(machine, cpu),
-		.die = read_id(machine, cpu, "die_id"),
-		.core = read_id(machine, cpu, "core_id"),
+		.die = upmu_machine_cpu_id(machine, cpu, "topology/die_id"),
+		.core = upmu_machine_cpu_id(machine, cpu, "topology/core_id"),
 		.node = node > 0 ? node - 1 : -1,
 	};
 	upmu_machine_close(machine);

@@ -47,8 +47,13 @@ int upmu_os_read_text(const char *path, char *text, size_t capacity)
 		return fd;
 	while (length < capacity && (got = read(fd, text + length, capacity - length)) > 0)
 		length += (size_t)got;
-	int result = got < 0 ? -errno : length == capacity ? -EFBIG : 0;
+	int result = got < 0 ? -errno : 0;
 	close(fd);
+	/* tar pads its copy of a sysfs file with zeros, to the page that the kernel claims for it.
+	 */
+	length = strnlen(text, length);
+	if (length == capacity)
+		result = -EFBIG;
 	if (result < 0)
 		length = 0;
 	while (length && strchr(" \t\r\n", text[length - 1]))

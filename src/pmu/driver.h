@@ -68,6 +68,10 @@ enum upmu_read_status {
 	UPMU_READ_INEXACT,     /* part of it had to be inferred */
 	UPMU_READ_THROTTLED,   /* it overflowed too often, and the kernel paused it */
 	UPMU_READ_REMARKED,    /* `remark` has something to say about a counter */
+	UPMU_READ_NO_SAMPLE,   /* the reading is as of an earlier one, wholly or in part */
+	UPMU_READ_LATE,        /* it was not tended in time, and may have missed something */
+	UPMU_READ_BROKEN,      /* the source started anew, or late, and a stretch is lost */
+	UPMU_READ_DISTURBED,   /* a stretch was judged from its last part */
 };
 
 /* What limits a counter just now. Left at UPMU_MEASURED if nothing does. */
@@ -152,3 +156,8 @@ extern const struct upmu_driver upmu_times_driver;
 extern const struct upmu_driver upmu_app_process_driver;
 extern const struct upmu_driver upmu_app_thread_driver;
 extern const struct upmu_driver upmu_app_handler_driver;
+extern const struct upmu_driver upmu_meter_driver;
+extern const struct upmu_driver upmu_amd_power_msr_driver;
+extern const struct upmu_driver upmu_amd_power_event_driver;
+extern const struct upmu_driver upmu_resctrl_tasks_driver;
+extern const struct upmu_driver upmu_resctrl_domain_driver;

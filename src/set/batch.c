@@ -31,7 +31,7 @@ static int open_and_close(const struct upmu_driver *driver,
 int upmu_try_counter(struct upmu_set *set, const struct upmu_failure *at,
                      struct upmu_counter_request counter)
 {
-	struct upmu_refusal unused;
+	struct upmu_refusal unused = {0};
 	struct upmu_batch_request request = request_at(set, at->event, at->place, &unused);
 	size_t failed;
 

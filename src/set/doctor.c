@@ -178,13 +178,44 @@ static int report_shared_hardware(struct doctor *doctor)
 	return report_trial(doctor, "shared hardware", event, UPMU_TARGET_MACHINE, families);
 }
 
+/* Says which source a portable name gets, and how far to trust it. */
+static int report_source(struct doctor *doctor, const char *topic, const char *event,
+                         enum upmu_target target)
+{
+	struct upmu_probe probe;
+	int result = try_event(doctor, event, target, &probe);
+
+	if (result < 0)
+		return result;
+	if (!probe.is_usable)
+		return report(doctor, UPMU_VERDICT_NO, topic, probe.refusal.why, probe.refusal.fix);
+	bool is_whole = probe.quality == UPMU_MEASURED &&
+	                (target == UPMU_TARGET_MACHINE || probe.scope == UPMU_SCOPE_TASK);
+	return report(doctor, is_whole ? UPMU_VERDICT_YES : UPMU_VERDICT_PARTLY, topic,
+	              upmu_arena_join(&doctor->arena,
+	                              SAY("%s, %s, from %s", event,
+	                                  upmu_quality_name(probe.quality), probe.source),
+	                              "; ", probe.note),
+	              "");
+}
+
+static int report_portable_names(struct doctor *doctor)
+{
+	int result = report_source(doctor, "memory traffic", "mem-bytes", UPMU_TARGET_MACHINE);
+
+	if (result == 0)
+		result = report_source(doctor, "a task's traffic", "mem-bytes", UPMU_TARGET_SELF);
+	return result == 0 ? report_source(doctor, "energy", "energy", UPMU_TARGET_MACHINE)
+	                   : result;
+}
+
 int upmu_diagnose(struct upmu_machine *machine, upmu_finding_callback *callback, void *context)
 {
 	static int (*const reports[])(struct doctor *) = {
-		report_machine,         report_user,         report_software,
-		report_cores,           report_vendor_names, report_cpus,
-		report_cgroups,         report_tracepoints,  report_breakpoints,
-		report_shared_hardware,
+		report_machine,         report_user,           report_software,
+		report_cores,           report_vendor_names,   report_cpus,
+		report_cgroups,         report_tracepoints,    report_breakpoints,
+		report_shared_hardware, report_portable_names,
 	};
 	struct doctor doctor = {.callback = callback, .context = context};
 

@@ -4,6 +4,7 @@
 #include "event/generic.h"
 #include "event/match.h"
 #include "event/pfm.h"
+#include "event/portable.h"
 #include "event/sysfs.h"
 #include "event/tracepoints.h"
 #include "event/vendor.h"
@@ -71,6 +72,16 @@ static int list_generic(struct lister *lister)
 		listing.alias = generic.alias ? generic.alias : "";
 		result = offer(lister, listing);
 	}
+	return result;
+}
+
+static int list_portable(struct lister *lister)
+{
+	int result = 0;
+
+	for (size_t i = 0; result == 0 && i < UPMU_QUANTITIES; i++)
+		result = offer(lister, listing_of("portable", upmu_portables[i].name,
+		                                  upmu_portables[i].description));
 	return result;
 }
 
@@ -168,6 +179,8 @@ int upmu_list(struct upmu_machine *machine, const char *pattern, upmu_listing_ca
 	result = upmu_machine_pmus(lister.machine, &table);
 	if (result == 0)
 		result = list_generic(&lister);
+	if (result == 0)
+		result = list_portable(&lister);
 	for (size_t i = 0; result == 0 && i < table->pmus.count; i++)
 		result = list_pmu(&lister, table, &table->pmus.items[i]);
 	if (result == 0 && table->core_count && !upmu_vendor_problem(lister.machine))

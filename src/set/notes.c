@@ -27,6 +27,19 @@ static const struct effect {
 	{UPMU_IS_UNREADABLE, UPMU_ESTIMATE, UPMU_VALUE_GAP,
 	 "a source can no longer be read, as when its task has ended, so what came after its last "
 	 "reading is missing"},
+	{UPMU_HAS_NO_SAMPLE, UPMU_ESTIMATE, UPMU_VALUE_GAP,
+	 "a source gave no sample (it was unavailable or locked, or its count fell), so what came "
+	 "after its last one is missing"},
+	{UPMU_WAS_CARRIED, UPMU_ESTIMATE, 0,
+	 "too high: it includes what the last interval missed when a source gave no sample"},
+	{UPMU_WAS_LATE, UPMU_ESTIMATE, UPMU_VALUE_GAP,
+	 "a source was read too late, so a wrap or a change of power may have been missed; fix: keep "
+	 "the process running, and call upmu_dispatch or open with UPMU_OPEN_THREAD"},
+	{UPMU_WAS_BROKEN, UPMU_ESTIMATE, UPMU_VALUE_GAP,
+	 "too low: a source was restarted, removed or late to start, so part of the time is missing"},
+	{UPMU_WAS_DISTURBED, UPMU_ESTIMATE, 0,
+	 "the kernel restarted the event, as it does for another user of it, so up to half a second "
+	 "was judged each time from the power at its end"},
 	{UPMU_NEVER_RAN, UPMU_UNAVAILABLE, UPMU_VALUE_NOT_COUNTED,
 	 "it never got a counter; fix: count fewer events, in smaller groups, or for longer"},
 	{UPMU_PART_NEVER_RAN, UPMU_ESTIMATE, 0,
@@ -49,7 +62,7 @@ static const char *sentence_for(const struct upmu_event *event, const struct eff
 	bool is_lost = effect->condition & (UPMU_NEVER_RAN | UPMU_PART_NEVER_RAN);
 
 	/* These say why it never ran. */
-	if (is_lost && (conditions & (UPMU_IS_EVICTED | UPMU_IS_UNREADABLE)))
+	if (is_lost && (conditions & (UPMU_IS_EVICTED | UPMU_IS_UNREADABLE | UPMU_HAS_NO_SAMPLE)))
 		return "";
 	if (effect->condition == UPMU_WAS_EVICTED && (conditions & UPMU_IS_EVICTED))
 		return "";

@@ -21,6 +21,7 @@ int upmu_probe(const char *event, const struct upmu_options *options, struct upm
 		const struct upmu_error *error = upmu_last_error();
 
 		*probe = (struct upmu_probe){
+			.quality = UPMU_UNAVAILABLE,
 			.unit = "",
 			.source = "",
 			.refusal = {keep(arena, error->why), keep(arena, error->fix)},
@@ -31,6 +32,7 @@ int upmu_probe(const char *event, const struct upmu_options *options, struct upm
 		*probe = (struct upmu_probe){
 			.is_usable = info.quality != UPMU_UNAVAILABLE,
 			.flags = info.flags,
+			.quality = info.quality,
 			.scope = info.scope,
 			.unit = keep(arena, info.unit),
 			.source = keep(arena, info.source),

@@ -9,6 +9,7 @@
 struct upmu_probe {
 	bool is_usable;
 	unsigned flags;
+	enum upmu_quality quality;
 	enum upmu_scope scope;
 	const char *unit;
 	const char *source;

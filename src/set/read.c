@@ -20,9 +20,15 @@ __attribute__((noinline)) static bool note_status(struct upmu_batch *batch, int 
                                                   const struct upmu_reading *reading)
 {
 	static const unsigned conditions_of[] = {
-		[UPMU_READ_EVICTED] = UPMU_IS_EVICTED,  [UPMU_READ_RECOVERED] = UPMU_WAS_EVICTED,
-		[UPMU_READ_INEXACT] = UPMU_WAS_INEXACT, [UPMU_READ_THROTTLED] = UPMU_WAS_THROTTLED,
+		[UPMU_READ_EVICTED] = UPMU_IS_EVICTED,
+		[UPMU_READ_RECOVERED] = UPMU_WAS_EVICTED,
+		[UPMU_READ_INEXACT] = UPMU_WAS_INEXACT,
+		[UPMU_READ_THROTTLED] = UPMU_WAS_THROTTLED,
 		[UPMU_READ_REMARKED] = UPMU_HAS_REMARK,
+		[UPMU_READ_NO_SAMPLE] = UPMU_HAS_NO_SAMPLE,
+		[UPMU_READ_LATE] = UPMU_WAS_LATE,
+		[UPMU_READ_BROKEN] = UPMU_WAS_BROKEN,
+		[UPMU_READ_DISTURBED] = UPMU_WAS_DISTURBED,
 	};
 	const unsigned blinding = UPMU_IS_EVICTED | UPMU_IS_UNREADABLE;
 	unsigned now = status < 0 ? UPMU_IS_UNREADABLE : conditions_of[status],
@@ -30,9 +36,15 @@ __attribute__((noinline)) static bool note_status(struct upmu_batch *batch, int 
 
 	if ((now | before) & UPMU_HAS_REMARK)
 		take_remarks(batch);
-	for (size_t i = 0; i < batch->count; i++)
-		batch->slots[i].tally->conditions &= ~(before & blinding);
-	batch->trouble = now & (blinding | UPMU_HAS_REMARK);
+	for (size_t i = 0; i < batch->count; i++) {
+		unsigned *conditions = &batch->slots[i].tally->conditions;
+
+		/* It was reset while a sample was owed, which now lands on the wrong side. */
+		if ((before & ~*conditions) & UPMU_HAS_NO_SAMPLE)
+			*conditions |= UPMU_WAS_CARRIED;
+		*conditions &= ~(before & (blinding | UPMU_HAS_NO_SAMPLE));
+	}
+	batch->trouble = now & (blinding | UPMU_HAS_NO_SAMPLE | UPMU_HAS_REMARK);
 	upmu_batch_mark(batch, (now & ~(unsigned)UPMU_HAS_REMARK) |
 	                               (before & UPMU_IS_EVICTED ? UPMU_WAS_EVICTED : 0));
 	if ((now & blinding) || !batch->needs_baseline)
@@ -126,7 +138,7 @@ static inline bool is_blind(const struct upmu_tally *tally)
 {
 	return !tally->total.running_ns && !tally->total.raw &&
 	       (tally->total.enabled_ns ||
-	        (tally->conditions & (UPMU_IS_EVICTED | UPMU_IS_UNREADABLE)));
+	        (tally->conditions & (UPMU_IS_EVICTED | UPMU_IS_UNREADABLE | UPMU_HAS_NO_SAMPLE)));
 }
 
 __attribute__((always_inline)) static inline void sum(struct upmu_set *set,

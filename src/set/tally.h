@@ -17,12 +17,17 @@ enum upmu_condition {
 	UPMU_WAS_THROTTLED = 1 << 4,
 	UPMU_IS_EVICTED = 1 << 5,
 	UPMU_IS_UNREADABLE = 1 << 6,
+	UPMU_HAS_NO_SAMPLE = 1 << 7,
+	UPMU_WAS_CARRIED = 1 << 8,
+	UPMU_WAS_LATE = 1 << 9,
+	UPMU_WAS_BROKEN = 1 << 10,
+	UPMU_WAS_DISTURBED = 1 << 11,
 	/* The rest belong to a sum of tallies, or to the event. */
-	UPMU_NEVER_RAN = 1 << 7,
-	UPMU_PART_NEVER_RAN = 1 << 8,
-	UPMU_NOT_STARTED = 1 << 9,
-	UPMU_NOT_HERE = 1 << 10,
-	UPMU_HAS_REMARK = 1 << 11,
+	UPMU_NEVER_RAN = 1 << 12,
+	UPMU_PART_NEVER_RAN = 1 << 13,
+	UPMU_NOT_STARTED = 1 << 14,
+	UPMU_NOT_HERE = 1 << 15,
+	UPMU_HAS_REMARK = 1 << 16,
 };
 
 struct upmu_counts {

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "cli/stat/metrics.h"
 
+#include <strings.h>
+
 enum divisor_kind {
 	BY_WALL_TIME,
-	BY_CLOCK, /* task-clock or cpu-clock, in ns */
+	BY_SECONDS, /* of wall time, for a value in its unit */
+	BY_CLOCK,   /* task-clock or cpu-clock, in ns */
 	BY_EVENT,
 };
 
@@ -38,6 +41,13 @@ static const struct ratio ratios[] = {
 	SHARE("iTLB-load-misses", "iTLB-loads", "of all iTLB cache accesses"),
 };
 
+/* These go by an event's unit, so they serve a PMU's own events too. */
+static const struct ratio unit_ratios[] = {
+	{"Joules", BY_SECONDS, NULL, 1, 3, "", "W"},
+	{"bytes", BY_SECONDS, NULL, 1e-9, 3, "", "GB/s"},
+	{"MiB", BY_SECONDS, NULL, 0x1p20 * 1e-9, 3, "", "GB/s"},
+};
+
 static const struct ratio rate = {"", BY_CLOCK, NULL, 1e9, 3, "", "/sec"};
 
 static const struct ratio *ratio_for(const struct stat_event *event)
@@ -47,6 +57,9 @@ static const struct ratio *ratio_for(const struct stat_event *event)
 	for (size_t i = 0; i < COUNT_OF(ratios); i++)
 		if (strcmp(ratios[i].event, event->info.generic) == 0)
 			return &ratios[i];
+	for (size_t i = 0; i < COUNT_OF(unit_ratios); i++)
+		if (strcasecmp(unit_ratios[i].event, event->info.unit) == 0)
+			return &unit_ratios[i];
 	return &rate;
 }
 
@@ -80,7 +93,7 @@ static size_t find_divisor(const struct counts *counts, size_t index)
 {
 	const struct stat_event *event = &counts->events[index];
 
-	if (!event->ratio || event->ratio->kind == BY_WALL_TIME)
+	if (!event->ratio || event->ratio->kind == BY_WALL_TIME || event->ratio->kind == BY_SECONDS)
 		return NO_EVENT;
 	for (size_t step = 1; step < counts->event_count; step++) {
 		if (step <= index && can_divide(event, event - step))
@@ -124,9 +137,12 @@ struct metric metric_of(const struct counts *counts, size_t place, const struct 
 	double dividend = cell->value.value;
 	double divisor = 0;
 
-	if (!ratio || !is_fit(counts, cell))
+	/* A value a second is the same value, with the quality and scope that its row shows. */
+	if (!ratio || !(ratio->kind == BY_SECONDS ? has_value(cell) : is_fit(counts, cell)))
 		return (struct metric){0};
-	if (ratio->kind == BY_WALL_TIME) {
+	if (ratio->kind == BY_SECONDS) {
+		divisor = (double)counts->counting_ns / NS_PER_SECOND;
+	} else if (ratio->kind == BY_WALL_TIME) {
 		dividend = (double)cell->value.count;
 		divisor = (double)counts->counting_ns;
 	} else if (divisor_event != NO_EVENT) {

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: MIT */
+/* Energy from a file of powercap's or hwmon's: a total of microjoules, or a level of microwatts. */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "os/files.h"
+#include "pmu/polled/poller.h"
+
+/* Reading a level can go through firmware, and few sensors change faster. */
+#define LEVEL_PERIOD_NS (200 * UPMU_NS_PER_MS)
+#define LEVEL_LIMIT_NS (10 * LEVEL_PERIOD_NS)
+
+struct meter {
+	struct upmu_poller poller;
+	const char *path;
+	int fd;
+	uint64_t range_uj;
+	struct upmu_rising counter; /* `last` serves for every kind */
+};
+
+/* The file is held open, for a program that gives up its rights. A driver's reload replaces it. */
+static int read_meter(struct meter *meter, uint64_t *value)
+{
+	struct stat status;
+	int result = fstat(meter->fd, &status) == 0 && status.st_nlink == 0
+	                     ? -ENODEV
+	                     : upmu_read_count(meter->fd, value);
+
+	if (result != -ENODEV)
+		return result;
+	int fd = upmu_os_open(meter->path, 0);
+	if (fd < 0)
+		return fd;
+	close(meter->fd);
+	meter->fd = fd;
+	return upmu_read_count(fd, value);
+}
+
+static struct upmu_step sample_total(struct upmu_poller *poller, uint64_t elapsed_ns)
+{
+	struct meter *meter = (struct meter *)poller;
+	uint64_t now, last = meter->counter.last;
+
+	if (read_meter(meter, &now) < 0)
+		return (struct upmu_step){0};
+	meter->counter.has_last &= elapsed_ns > 0;
+	if (!meter->counter.has_last || now >= last || last > meter->range_uj)
+		return upmu_rising_step(&meter->counter, now);
+	meter->counter.last = now;
+	return (struct upmu_step){true, (double)(meter->range_uj - last + now), 0};
+}
+
+static struct upmu_step sample_level(struct upmu_poller *poller, uint64_t elapsed_ns)
+{
+	struct meter *meter = (struct meter *)poller;
+	uint64_t now;
+
+	if (read_meter(meter, &now) < 0)
+		return (struct upmu_step){0};
+	double mean_uw = ((double)meter->counter.last + (double)now) / 2;
+	meter->counter.last = now;
+	return (struct upmu_step){true, mean_uw * (double)elapsed_ns / UPMU_NS_PER_SECOND, 0};
+}
+
+static void close_meter(void *handle, bool after_fork)
+{
+	struct meter *meter = handle;
+
+	(void)after_fork;
+	if (meter->fd >= 0)
+		close(meter->fd);
+	upmu_poller_free(&meter->poller);
+}
+
+static void explain(const struct upmu_batch_request *request, const char *path, int code)
+{
+	struct upmu_arena *arena = request->arena;
+
+	if (code == EACCES || code == EPERM)
+		*request->refusal = (struct upmu_refusal){
+			upmu_arena_printf(arena, "this user may not read %s", path),
+			"run as root, or have root open the file to a group with chgrp and chmod "
+			"g+r; Linux keeps it from users because power readings can leak secrets",
+		};
+	else
+		*request->refusal = (struct upmu_refusal){
+			upmu_arena_printf(arena, "%s gives no reading: %s", path,
+		                          code == ENODATA ? "it holds no number"
+		                                          : upmu_errno_text(code)),
+			"look in dmesg for its driver's reason",
+		};
+}
+
+static int open_meter(const struct upmu_batch_request *request, void **handle, size_t *failed)
+{
+	const struct upmu_planned_counter *plan = request->counters->plan;
+	bool is_level = plan->driver == UPMU_DRIVER_POWER_FILE;
+	struct meter *meter =
+		upmu_poller_new(sizeof *meter, is_level ? sample_level : sample_total);
+	uint64_t value;
+
+	*failed = 0;
+	if (!meter)
+		return -ENOMEM;
+	meter->path = plan->name;
+	meter->range_uj = plan->config[0];
+	/* Without a range, the timer only keeps a wrap from costing more than a second or two. */
+	meter->poller.period_ns = is_level ? LEVEL_PERIOD_NS : UPMU_NS_PER_SECOND;
+	meter->poller.limit_ns = is_level ? LEVEL_LIMIT_NS : 0;
+	if (meter->range_uj)
+		upmu_poller_expect_wraps(&meter->poller, (double)meter->range_uj);
+
+	meter->fd = upmu_os_open(meter->path, 0);
+	int result = meter->fd < 0 ? meter->fd : read_meter(meter, &value);
+	if (result == 0) {
+		*handle = meter;
+		return 0;
+	}
+	if (!upmu_os_is_shortage(result))
+		explain(request, meter->path, -result);
+	close_meter(meter, false);
+	return result;
+}
+
+const struct upmu_driver upmu_meter_driver = {
+	.open = open_meter,
+	.close = close_meter,
+	UPMU_POLLED_OPERATIONS,
+};
