@@ -16,8 +16,8 @@ what limits the event, or why it is not usable and the fix.
 
 _PATTERN_ is a glob, or else any part of a name in any case. It is matched
 against names, aliases and kinds: *hardware*, *software*, *cache*, *tool*,
-*pmu*, *tracepoint* and *vendor*. When more than 16 tracepoints match, the first
-is tried for all of them.
+*portable*, *pmu*, *tracepoint* and *vendor*. When more than 16 tracepoints
+match, the first is tried for all of them.
 
 With *--exe* or *-p*, it lists a program's own events instead, with their
 descriptions. Their kind is *app*.

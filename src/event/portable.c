@@ -96,8 +96,9 @@ int upmu_resolve_portable(struct upmu_resolver *resolver)
 {
 	size_t quantity = 0;
 
+	/* In this case alone, since perf's LLC-misses is another event. */
 	while (quantity < UPMU_QUANTITIES &&
-	       !upmu_same_name(resolver->requested->word, upmu_portables[quantity].name))
+	       strcmp(resolver->requested->word, upmu_portables[quantity].name) != 0)
 		quantity++;
 	if (quantity == UPMU_QUANTITIES)
 		return 0;

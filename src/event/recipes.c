@@ -6,6 +6,9 @@
 
 #define NO_WRITES "cache lines read by the cores: it sees no write-backs and no DMA"
 #define MESH_NOTE "the mesh's requests to memory, taken as 64 bytes each; retries may be among them"
+#define OFFCORE_TEXT                                                                               \
+	.names = "reads are OCR.READS_TO_CORE.DRAM, writes OCR.WRITE_ESTIMATE.MEMORY",             \
+	.note = "the cores' reads from DRAM, and their own estimate of their writes; no DMA"
 #define ZEN_FILLS_NOTE                                                                             \
 	"fills of L1 from DRAM or I/O, which leave out what the L2 prefetcher had brought in"
 
@@ -79,23 +82,25 @@ const struct upmu_recipe upmu_controller_recipes[] = {
 };
 
 const struct upmu_recipe upmu_core_recipes[] = {
-	/* OCR.READS_TO_CORE.DRAM and OCR.WRITE_ESTIMATE.MEMORY: Ice Lake, then the Rapids. */
+	/* Ice Lake, then the Rapids. */
 	{.vendor = INTEL, .families = "6", .models = "106,108",
 	 .reads = "config=0x01b7,config1=0x73c000477", .writes = "config=0x01b7,config1=0xfbff80822",
-	 .note = "the cores' reads from DRAM, and their own estimate of their writes; no DMA"},
+	 OFFCORE_TEXT},
 	{.vendor = INTEL, .families = "6", .models = "143,207",
 	 .reads = "config=0x012a,config1=0x73c004477", .writes = "config=0x012a,config1=0xfbff80822",
-	 .note = "the cores' reads from DRAM, and their own estimate of their writes; no DMA"},
+	 OFFCORE_TEXT},
 	{.vendor = INTEL, .families = "6", .models = "173,174",
-	 LINES_READ("config=0x012a,config1=0x73c004477")},
-	/* LONGEST_LAT_CACHE.MISS. Only Intel's cores have this field. */
-	{.vendor = INTEL, .families = "6,18-19", MISSES_AND_LINES_READ("config=0x412e")},
-	{.file = "format/offcore_rsp", .content = "*", MISSES_AND_LINES_READ("config=0x412e")},
+	 LINES_READ("config=0x012a,config1=0x73c004477"), .names = "OCR.READS_TO_CORE.DRAM"},
+	{.vendor = INTEL, .families = "6,18-19", MISSES_AND_LINES_READ("config=0x412e"),
+	 .names = "LONGEST_LAT_CACHE.MISS"},
+	/* Only Intel's cores have this field. */
+	{.file = "format/offcore_rsp", .content = "*", MISSES_AND_LINES_READ("config=0x412e"),
+	 .names = "LONGEST_LAT_CACHE.MISS"},
 
 	{.vendor = AMD, .families = "26", MISSES_AND_LINES_READ("config=0x100004865"),
-	 .quality = UPMU_PROXY, .note = "fills of L2 from DRAM or I/O"},
+	 .names = "l2_fill_rsp_src", .quality = UPMU_PROXY, .note = "fills of L2 from DRAM or I/O"},
 	{.vendor = AMD, .families = "25", MISSES_AND_LINES_READ("config=0x4844"),
-	 .quality = UPMU_PROXY, .note = ZEN_FILLS_NOTE},
+	 .names = "ls_any_fills_from_sys", .quality = UPMU_PROXY, .note = ZEN_FILLS_NOTE},
 	/* Zen 2 counts demand, hardware prefetch and software prefetch apart. */
 	{.vendor = AMD, .families = "23", .models = "48-255",
 	 MISSES_AND_LINES_READ("config=0x4843 config=0x485a config=0x4859"),

@@ -19,6 +19,7 @@ struct upmu_recipe {
 	const char *writes;
 	const char *both;   /* NULL for the reads and the writes, where there are both */
 	const char *misses; /* of the last level of cache */
+	const char *names;  /* the vendor's, for events that are given as codes */
 	/* If not 0, the events are those of the first of so many channels. */
 	unsigned channels;
 	unsigned channel_step; /* what each adds to the field `event` */

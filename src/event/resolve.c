@@ -92,8 +92,8 @@ static int resolve_event(struct upmu_resolver *resolver)
 	/* The cheap ones come first: a generic name reads no file, and libpfm4 takes a millisecond.
 	 */
 	static int (*const resolvers[])(struct upmu_resolver *) = {
-		resolve_breakpoint,      upmu_resolve_app,        upmu_resolve_generic,
-		upmu_resolve_portable,   upmu_resolve_raw,        upmu_resolve_pmu_terms,
+		resolve_breakpoint,      upmu_resolve_app,        upmu_resolve_portable,
+		upmu_resolve_generic,    upmu_resolve_raw,        upmu_resolve_pmu_terms,
 		upmu_resolve_pmu_event,  upmu_resolve_tracepoint, upmu_resolve_vendor,
 		upmu_fail_unknown_event,
 	};

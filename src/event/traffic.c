@@ -176,6 +176,11 @@ static int follow_recipe(struct upmu_search *search, const struct upmu_recipe *r
 			draft.alternative.quality = UPMU_PROXY;
 	}
 	upmu_search_keep(search, &draft.alternative, draft.sources);
+	if (recipe->names && search->found.count) {
+		const char **source = &search->found.items[search->found.count - 1].source;
+
+		*source = upmu_arena_printf(search->arena, "%s (%s)", *source, recipe->names);
+	}
 	return 0;
 }
 

@@ -16,6 +16,18 @@ static const char *const list_files[] = {
 	[UPMU_CPUS_POSSIBLE] = "possible",
 };
 
+static int note_highest_cpu(const char *name, void *context)
+{
+	const char *number = upmu_after_name(name, "cpu");
+	int *highest = context;
+	uint64_t cpu;
+
+	if (number && upmu_parse_number(number, 10, &cpu) == 0 && cpu < UPMU_MAX_CPUS &&
+	    (int)cpu > *highest)
+		*highest = (int)cpu;
+	return 0;
+}
+
 static int read_list(const char *root, enum upmu_cpu_list which, char *text)
 {
 	int result = upmu_os_read_text(UPMU_PATH("%s" CPU_FOLDER "/%s", root, list_files[which]),
@@ -26,9 +38,14 @@ static int read_list(const char *root, enum upmu_cpu_list which, char *text)
 	/* Trees and containers leave files out. Each list includes the one before it. */
 	if (which != UPMU_CPUS_ONLINE)
 		return read_list(root, which - 1, text);
+
+	int highest = -1;
 	if (*root)
+		upmu_os_each_entry(UPMU_PATH("%s" CPU_FOLDER, root), note_highest_cpu, &highest);
+	if (*root && highest < 0)
 		return read_list("", which, text);
-	snprintf(text, UPMU_SYSFS_BYTES, "0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
+	snprintf(text, UPMU_SYSFS_BYTES, "0-%ld",
+	         *root ? highest : sysconf(_SC_NPROCESSORS_ONLN) - 1);
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 /* Machines with several kinds of core, each with a PMU of its own. */
 #include "fake/kernel.h"
 #include "sets.h"
+#include "tree.h"
 
 static void check_task_is_added_up(int kinds)
 {
@@ -183,6 +184,22 @@ TEST(a_kind_that_was_all_offline_at_open_does_not_cost_the_event)
 	upmu_close(set);
 }
 
+/* Each is scaled by itself, unlike one event's counters on several kinds of core. */
+TEST(a_recipes_events_on_one_core_do_not_take_turns_at_one_count)
+{
+	fake_boot_plain(8);
+	tree_write("vendor_id\t: AuthenticAMD\ncpu family\t: 23\nmodel\t\t: 49", "proc/cpuinfo");
+	struct upmu_set *set = start_set("llc-misses,r4843,r485a,r4859", NULL);
+
+	RUN(.steps = 10);
+	struct values values = read_all(set, 0);
+	assert_true(values.at[1].count > 0);
+	assert_value(values.at[0], UPMU_PROXY,
+	             values.at[1].count + values.at[2].count + values.at[3].count);
+	assert_int_equal(values.at[0].running_ns, values.at[0].enabled_ns);
+	upmu_close(set);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -198,6 +215,7 @@ int main(void)
 		cmocka_unit_test(an_event_that_one_kind_lacks_names_that_kind),
 		cmocka_unit_test(a_cpu_that_was_offline_at_open_gets_its_own_kind),
 		cmocka_unit_test(a_kind_that_was_all_offline_at_open_does_not_cost_the_event),
+		cmocka_unit_test(a_recipes_events_on_one_core_do_not_take_turns_at_one_count),
 	};
 
 	return RUN_TESTS(tests);

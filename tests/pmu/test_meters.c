@@ -1,0 +1,353 @@
+/* SPDX-License-Identifier: MIT */
+/* Energy from powercap's and hwmon's files, in trees that the tests advance. */
+#include <poll.h>
+#include <sys/stat.h>
+
+#include "plans.h"
+#include "sets.h"
+#include "tree.h"
+
+#define JOULE 1000000ULL
+/* 2 kW would need more than a day, so no read is ever late. */
+#define WIDE_RANGE (200000000 * JOULE)
+#define PACKAGE "intel-rapl:0"
+#define NOBODY 65534
+
+#define assert_joules(value_, quality_, joules) assert_value(value_, quality_, (joules)*JOULE)
+
+static void write_number(uint64_t number, const char *folder, const char *name, const char *file)
+{
+	char text[32];
+
+	snprintf(text, sizeof text, "%llu", (unsigned long long)number);
+	tree_write(text, "sys/class/%s/%s/%s", folder, name, file);
+}
+
+static void set_zone(const char *id, uint64_t microjoules)
+{
+	write_number(microjoules, "powercap", id, "energy_uj");
+}
+
+static void use_two_sockets(void)
+{
+	use_root(tree_root());
+	tree_write("0-3", TREE_CPUS "online");
+	for (int cpu = 0; cpu < 4; cpu++)
+		tree_write(cpu < 2 ? "0" : "1", TREE_CPUS "cpu%d/topology/physical_package_id",
+		           cpu);
+}
+
+static void add_zone(const char *id, const char *name, uint64_t range)
+{
+	use_two_sockets();
+	tree_write(name, "sys/class/powercap/%s/name", id);
+	if (range)
+		write_number(range, "powercap", id, "max_energy_range_uj");
+	set_zone(id, 0);
+}
+
+static void add_sensor(const char *chip, const char *name, const char *label_file,
+                       const char *label)
+{
+	use_two_sockets();
+	tree_write(name, "sys/class/hwmon/%s/name", chip);
+	if (label)
+		tree_write(label, "sys/class/hwmon/%s/%s", chip, label_file);
+}
+
+static bool wakes(struct upmu_set *set, int timeout_ms)
+{
+	return poll(&(struct pollfd){assert_ok(upmu_fd(set)), POLLIN, 0}, 1, timeout_ms) == 1;
+}
+
+static void dispatch_the_timer(struct upmu_set *set)
+{
+	assert_true(wakes(set, 60000));
+	assert_ok(upmu_dispatch(set, 0));
+}
+
+TEST(four_steps_of_six_tenths_are_two_ranges_and_four_tenths)
+{
+	add_zone(PACKAGE, "package-0", WIDE_RANGE);
+	struct upmu_set *set = start_set("energy", WHOLE_MACHINE);
+
+	for (uint64_t step = 1; step <= 4; step++) {
+		set_zone(PACKAGE, step * (WIDE_RANGE / 10 * 6) % WIDE_RANGE);
+		dispatch_the_timer(set);
+	}
+	assert_measured(read_first(set), WIDE_RANGE / 10 * 24);
+	upmu_close(set);
+}
+
+TEST(each_domain_is_counted_once)
+{
+	static const struct {
+		const char *id, *name;
+		uint64_t joules;
+	} zones[] = {
+		{PACKAGE, "package-0", 10},
+		{"intel-rapl:0:0", "core", 6},
+		{"intel-rapl:0:1", "uncore", 1},
+		{"intel-rapl:0:2", "dram", 2},
+		{"intel-rapl:1", "psys", 20},
+		{"intel-rapl-mmio:0", "package-0", 10},
+		{"intel-rapl-mmio:0:0", "dram", 2},
+		{"intel-rapl/intel-rapl:0", "package-0", 10},
+		{"intel-rapl:0/intel-rapl:0:2", "dram", 2},
+	};
+
+	for (size_t i = 0; i < LENGTH(zones); i++)
+		add_zone(zones[i].id, zones[i].name, WIDE_RANGE);
+	struct upmu_set *set =
+		start_set("energy,energy-pkg,energy-ram,energy-cores,energy-psys", WHOLE_MACHINE);
+	for (size_t i = 0; i < LENGTH(zones); i++)
+		set_zone(zones[i].id, zones[i].joules * JOULE);
+
+	struct values values = read_all(set, 0);
+	static const uint64_t expected[] = {12, 10, 2, 6, 20};
+	for (size_t i = 0; i < LENGTH(expected); i++)
+		assert_joules(values.at[i], UPMU_MEASURED, expected[i]);
+	assert_true(fabs(values.at[0].value - 12) < 1e-9);
+	assert_string_equal(values.at[0].unit, "Joules");
+	upmu_close(set);
+}
+
+TEST(dies_are_added_and_sockets_are_told_apart)
+{
+	add_zone("intel-rapl:0", "package-1-die-0", WIDE_RANGE);
+	add_zone("intel-rapl:1", "package-1-die-1", WIDE_RANGE);
+	add_zone("intel-rapl:a", "package-0-die-0", WIDE_RANGE);
+	struct upmu_set *set = start_set("energy", WHOLE_MACHINE);
+
+	set_zone("intel-rapl:0", 3 * JOULE);
+	set_zone("intel-rapl:1", 4 * JOULE);
+	set_zone("intel-rapl:a", 5 * JOULE);
+	struct values parts = read_parts(set, 0);
+	assert_int_equal(parts.count, 2);
+	assert_joules(parts.at[0], UPMU_MEASURED, 5);
+	assert_int_equal(parts.at[1].cpu, 2);
+	assert_joules(parts.at[1], UPMU_MEASURED, 7);
+	upmu_close(set);
+}
+
+TEST(amds_one_core_is_not_all_the_cores)
+{
+	add_zone(PACKAGE, "package-0", WIDE_RANGE);
+	add_zone("intel-rapl:0:0", "core", WIDE_RANGE);
+	tree_write("vendor_id\t: AuthenticAMD", "proc/cpuinfo");
+	assert_machine_plan("energy-cores", "none");
+}
+
+TEST(sets_do_not_disturb_each_other_and_count_only_while_they_run)
+{
+	add_zone(PACKAGE, "package-0", WIDE_RANGE);
+	struct upmu_set *first = start_set("energy", NULL);
+	set_zone(PACKAGE, 1 * JOULE);
+	struct upmu_set *second = start_set("energy", NULL);
+	set_zone(PACKAGE, 3 * JOULE);
+	assert_ok(upmu_stop(first));
+	assert_false(wakes(first, 0));
+	set_zone(PACKAGE, 7 * JOULE);
+	assert_joules(read_all(second, UPMU_READ_RESET).at[0], UPMU_MEASURED, 6);
+	assert_ok(upmu_start(first));
+	set_zone(PACKAGE, 15 * JOULE);
+
+	assert_joules(read_first(first), UPMU_MEASURED, 11);
+	assert_joules(read_first(second), UPMU_MEASURED, 8);
+	assert_int_equal(read_first(first).scope, UPMU_SCOPE_SYSTEM);
+	assert_contains(read_first(first).note, "whole machine");
+	upmu_close(first);
+	upmu_close(second);
+}
+
+/* The kernel's own account of the timer, so that nothing depends on how fast the test runs. */
+static double timer_period_seconds(void)
+{
+	for (int fd = 0; fd < 64; fd++) {
+		char path[64], text[512] = "";
+
+		snprintf(path, sizeof path, "/proc/self/fdinfo/%d", fd);
+		FILE *file = fopen(path, "re");
+		if (!file)
+			continue;
+		size_t length = fread(text, 1, sizeof text - 1, file);
+		fclose(file);
+		char *at = length ? strstr(text, "it_interval: (") : NULL;
+		if (at) {
+			double seconds = strtod(at + strlen("it_interval: ("), &at);
+			return seconds + strtod(at + 1, NULL) / 1e9;
+		}
+	}
+	return 0;
+}
+
+TEST(it_polls_twice_in_a_wrap_at_two_kilowatts_and_says_when_it_could_not)
+{
+	add_zone(PACKAGE, "package-0", 40 * JOULE);
+	struct upmu_set *set = start_set("energy", WHOLE_MACHINE);
+
+	assert_ok(upmu_fd(set));
+	assert_true(timer_period_seconds() > 0 && timer_period_seconds() <= 0.010);
+	set_zone(PACKAGE, JOULE);
+	usleep(25000);
+	struct upmu_value late = read_first(set);
+	assert_joules(late, UPMU_ESTIMATE, 1);
+	assert_contains(late.note, "too late");
+	assert_true(late.flags & UPMU_VALUE_GAP);
+	upmu_close(set);
+}
+
+TEST(a_root_only_file_is_explained)
+{
+	add_zone(PACKAGE, "package-0", WIDE_RANGE);
+	assert_int_equal(chmod(tree_root(), 0755), 0);
+	assert_int_equal(chmod(tree_path("sys/class/powercap/" PACKAGE "/energy_uj"), 0), 0);
+	bool is_root = geteuid() == 0;
+	if (is_root && seteuid(NOBODY) != 0)
+		SKIP("cannot become another user");
+	struct upmu_set *set = start_set("energy", WHOLE_MACHINE);
+	assert_true(!is_root || seteuid(0) == 0);
+
+	assert_unavailable(read_first(set), "may not read");
+	assert_contains(info_of(set, 0).why, "energy_uj");
+	assert_contains(info_of(set, 0).fix, "root");
+	upmu_close(set);
+}
+
+TEST(a_source_that_gives_nothing_yields_to_the_next)
+{
+	add_zone(PACKAGE, "package-0", WIDE_RANGE);
+	tree_write("", "sys/class/powercap/" PACKAGE "/energy_uj");
+	add_sensor("hwmon0", "amd_energy", "energy1_label", "Esocket1");
+	write_number(0, "hwmon", "hwmon0", "energy1_input");
+	tree_write("Ecore000", "sys/class/hwmon/hwmon0/energy2_label");
+	write_number(0, "hwmon", "hwmon0", "energy2_input");
+	struct upmu_set *set = start_set("energy", WHOLE_MACHINE);
+
+	write_number(9 * JOULE, "hwmon", "hwmon0", "energy1_input");
+	write_number(2 * JOULE, "hwmon", "hwmon0", "energy2_input");
+	assert_joules(read_first(set), UPMU_MEASURED, 9);
+	assert_int_equal(read_parts(set, 0).at[0].cpu, 2);
+	upmu_close(set);
+}
+
+TEST(a_missed_sample_is_never_zero_and_its_energy_is_not_lost)
+{
+	add_zone(PACKAGE, "package-0", WIDE_RANGE);
+	struct upmu_set *set = start_set("energy", WHOLE_MACHINE);
+
+	tree_write("busy", "sys/class/powercap/" PACKAGE "/energy_uj");
+	assert_unavailable(read_first(set), "no sample");
+	set_zone(PACKAGE, 2 * JOULE);
+	assert_joules(read_first(set), UPMU_MEASURED, 2);
+
+	tree_write("busy", "sys/class/powercap/" PACKAGE "/energy_uj");
+	assert_joules(read_all(set, UPMU_READ_RESET).at[0], UPMU_ESTIMATE, 2);
+	set_zone(PACKAGE, 5 * JOULE);
+	struct upmu_value carried = read_all(set, UPMU_READ_RESET).at[0];
+	assert_joules(carried, UPMU_ESTIMATE, 3);
+	assert_contains(carried.note, "last interval");
+	assert_joules(read_first(set), UPMU_MEASURED, 0);
+	upmu_close(set);
+}
+
+TEST(a_fall_without_a_known_range_is_a_gap)
+{
+	add_zone(PACKAGE, "package-0", 0);
+	set_zone(PACKAGE, 100 * JOULE);
+	struct upmu_set *set = start_set("energy", WHOLE_MACHINE);
+
+	set_zone(PACKAGE, 1 * JOULE);
+	assert_unavailable(read_first(set), "fell");
+	set_zone(PACKAGE, 4 * JOULE);
+	assert_joules(read_first(set), UPMU_ESTIMATE, 3);
+	assert_contains(read_first(set).note, "too low");
+	upmu_close(set);
+}
+
+TEST(a_replaced_file_is_followed)
+{
+	int before = open_descriptors();
+
+	add_zone(PACKAGE, "package-0", WIDE_RANGE);
+	struct upmu_set *set = start_set("energy", WHOLE_MACHINE);
+	assert_ok(upmu_fd(set));
+	assert_int_equal(unlink(tree_path("sys/class/powercap/" PACKAGE "/energy_uj")), 0);
+	set_zone(PACKAGE, JOULE);
+	assert_joules(read_first(set), UPMU_MEASURED, 1);
+	upmu_close(set);
+	assert_int_equal(open_descriptors(), before);
+}
+
+/* Of one sensor. */
+static double mean_watts(struct upmu_value value)
+{
+	return value.value * 1e9 / (double)value.running_ns;
+}
+
+TEST(a_level_is_integrated_and_is_an_estimate)
+{
+	add_sensor("hwmon0/device", "power_meter", "power1_oem_info", "Grace Power Socket 0");
+	add_sensor("hwmon1/device", "power_meter", "power1_oem_info", "CPU Power Socket 0");
+	add_sensor("hwmon2/device", "power_meter", "power1_oem_info", "Module Power Socket 0");
+	add_sensor("hwmon3/device", "power_meter", "power1_oem_info", "SysIO Power Socket 0");
+	static const uint64_t watts[] = {80, 50, 300, 5};
+	for (size_t i = 0; i < LENGTH(watts); i++)
+		write_number(watts[i] * JOULE, "hwmon",
+		             (const char *[]){"hwmon0", "hwmon1", "hwmon2", "hwmon3"}[i],
+		             "device/power1_average");
+	struct upmu_set *set = start_set("energy,energy-cores,energy-psys", WHOLE_MACHINE);
+
+	dispatch_the_timer(set);
+	struct values values = read_all(set, 0);
+	for (int i = 0; i < 3; i++) {
+		assert_int_equal(values.at[i].quality, UPMU_ESTIMATE);
+		assert_true(fabs(mean_watts(values.at[i]) - (double)watts[i]) < 0.01);
+	}
+	upmu_close(set);
+}
+
+TEST(the_platform_or_the_only_sensor_stands_in_and_says_so)
+{
+	add_sensor("hwmon0", "amdgpu", NULL, NULL);
+	write_number(0, "hwmon", "hwmon0", "power1_input");
+	assert_machine_plan("energy", "none");
+
+	add_sensor("hwmon1", "ina238", NULL, NULL);
+	write_number(0, "hwmon", "hwmon1", "energy1_input");
+	struct upmu_set *set = open_set("energy", WHOLE_MACHINE);
+	assert_int_equal(info_of(set, 0).quality, UPMU_PROXY);
+	assert_contains(info_of(set, 0).note, "only sensor");
+	upmu_close(set);
+
+	write_number(0, "hwmon", "hwmon1", "energy2_input");
+	assert_machine_plan("energy", "none");
+
+	add_zone("intel-rapl:1", "psys", WIDE_RANGE);
+	set = open_set("energy", WHOLE_MACHINE);
+	assert_int_equal(info_of(set, 0).quality, UPMU_PROXY);
+	assert_contains(info_of(set, 0).note, "whole platform");
+	upmu_close(set);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(four_steps_of_six_tenths_are_two_ranges_and_four_tenths),
+		cmocka_unit_test(each_domain_is_counted_once),
+		cmocka_unit_test(dies_are_added_and_sockets_are_told_apart),
+		cmocka_unit_test(amds_one_core_is_not_all_the_cores),
+		cmocka_unit_test(sets_do_not_disturb_each_other_and_count_only_while_they_run),
+		cmocka_unit_test(
+			it_polls_twice_in_a_wrap_at_two_kilowatts_and_says_when_it_could_not),
+		cmocka_unit_test(a_root_only_file_is_explained),
+		cmocka_unit_test(a_source_that_gives_nothing_yields_to_the_next),
+		cmocka_unit_test(a_missed_sample_is_never_zero_and_its_energy_is_not_lost),
+		cmocka_unit_test(a_fall_without_a_known_range_is_a_gap),
+		cmocka_unit_test(a_replaced_file_is_followed),
+		cmocka_unit_test(a_level_is_integrated_and_is_an_estimate),
+		cmocka_unit_test(the_platform_or_the_only_sensor_stands_in_and_says_so),
+	};
+
+	return RUN_TESTS(tests);
+}
