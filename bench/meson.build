@@ -7,6 +7,7 @@ prometheus = dependency('prometheus-cpp-core', required: false)
 
 benchmarks = {
   'attach': {},
+  'bandwidth': {},
   'fire': {
     'sources': ['fire/fire.c', 'fire/peers.c', 'fire/prometheus.cc'],
     'peers': [sde, lttng, prometheus],

@@ -2,6 +2,7 @@ cli_sources = files(
   'cgroups.c',
   'child.c',
   'cli.c',
+  'doctor/bandwidth.c',
   'doctor/checks.c',
   'doctor/doctor.c',
   'doctor/verify.c',

@@ -19,6 +19,7 @@ foreach name : [
   'program_events',
   'stat_hardware',
   'stat_metrics',
+  'stat_portable',
   'stat_printing',
   'stat_regions',
   'stat_running',

@@ -116,6 +116,8 @@ class Doctor(CountingTest):
     def check_verify(self, uid):
         result = self.execute([self.upmu, "doctor", "--verify", "-j"], uid=uid)
         checks = {line["event"]: line for line in json_lines(result.stdout)}
+        for peak in ("load-bandwidth", "store-bandwidth"):
+            self.assertEqual(checks.pop(peak)["verdict"], "fact")
         self.assertEqual(
             result.returncode, int(any(c["verdict"] == "fail" for c in checks.values()))
         )

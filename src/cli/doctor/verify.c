@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include "cli/doctor/verify.h"
 
+#include <errno.h>
 #include <math.h>
 #include <unistd.h>
 
+#include "cli/doctor/bandwidth.h"
 #include "cli/output/escape.h"
 #include "cli/output/terminal.h"
 #include "cli/output/value.h"
@@ -85,6 +87,12 @@ static int measure(const struct check *check, struct upmu_set *set, struct outco
 	}
 	if (info.quality == UPMU_UNAVAILABLE)
 		return 0;
+	if (info.quality == UPMU_PROXY) {
+		strcpy(outcome->remark,
+		       "only a proxy can be counted, and that is not meant to match");
+		outcome->value.note = info.note;
+		return 0;
+	}
 	do {
 		if (attempt(check, set, outcome))
 			return CLI_FAILED;
@@ -113,15 +121,18 @@ static void put_text_outcome(struct verifier *verifier, const struct check *chec
                              const struct outcome *outcome)
 {
 	const char *notes[] = {outcome->value.note, outcome->remark};
-	int decimals = *outcome->value.unit ? 2 : 0;
+	bool is_bytes = strcmp(outcome->value.unit, "bytes") == 0;
+	int decimals = *outcome->value.unit && !is_bytes ? 2 : 0;
+	double step = is_bytes ? 1e6 : 1;
 	struct buffer *out = &verifier->out;
 
 	buffer_format(out, "%-17s", check->event);
 	if (outcome->verdict == VERDICT_UNAVAILABLE)
 		buffer_format(out, "%10s %10s %-4s %9s", "-", "-", "", "-");
 	else
-		buffer_format(out, "%10.*f %10.*f %-4s %+8.3f%%", decimals, outcome->expected,
-		              decimals, outcome->value.value, outcome->value.unit, outcome->error);
+		buffer_format(out, "%10.*f %10.*f %-4s %+8.3f%%", decimals,
+		              outcome->expected / step, decimals, outcome->value.value / step,
+		              is_bytes ? "MB" : outcome->value.unit, outcome->error);
 	buffer_format(out, " %8g%%  ", check->tolerance);
 	put_colour(out, &verifier->terminal, verdicts[outcome->verdict].colour);
 	buffer_text(out, verdicts[outcome->verdict].name);
@@ -135,7 +146,7 @@ static void put_text_outcome(struct verifier *verifier, const struct check *chec
 	buffer_char(out, '\n');
 }
 
-static int run_check(struct verifier *verifier, const struct check *check,
+static int run_check(struct verifier *verifier, const struct check *check, enum upmu_target target,
                      struct upmu_machine *machine)
 {
 	struct upmu_options options = UPMU_INIT(upmu_options);
@@ -143,6 +154,7 @@ static int run_check(struct verifier *verifier, const struct check *check,
 	struct upmu_set *set;
 
 	options.machine = machine;
+	options.target = target;
 	if (upmu_open(&set, check->event, &options))
 		return cli_fail_library(check->event);
 
@@ -158,6 +170,71 @@ static int run_check(struct verifier *verifier, const struct check *check,
 	return result;
 }
 
+static void put_json_peak(struct buffer *out, const char *name, const char *workload,
+                          const struct bandwidth *bandwidth, double peak, const char *problem)
+{
+	struct upmu_value value = {
+		.value = *problem ? NAN : peak / 1e9,
+		.quality = *problem ? UPMU_UNAVAILABLE : UPMU_MEASURED,
+		.scope = UPMU_SCOPE_SYSTEM,
+		.source = "CLOCK_MONOTONIC",
+		.note = problem,
+	};
+
+	buffer_char(out, '{');
+	put_json_text(out, "event", name);
+	put_json_text(out, "verdict", "fact");
+	put_json_text(out, "workload", workload);
+	put_json_number(out, "cpus", (double)bandwidth->cpu_count);
+	put_json_number(out, "buffer-bytes", (double)bandwidth->bytes);
+	put_json_text(out, "unit", "GB/s");
+	put_json_value(out, &value, "");
+	buffer_text(out, "}\n");
+}
+
+static void put_peaks(struct verifier *verifier, const struct bandwidth *bandwidth, int failure)
+{
+	const double *peaks = bandwidth->peaks;
+	const char *problem = failure == -ENOMEM ? "too little memory to outgrow the caches"
+	                      : failure          ? strerror(-failure)
+	                                         : "";
+
+	if (verifier->json) {
+		put_json_peak(&verifier->out, "load-bandwidth", "vector loads", bandwidth,
+		              peaks[STREAM_LOADS], problem);
+		put_json_peak(&verifier->out, "store-bandwidth", "non-temporal stores", bandwidth,
+		              peaks[STREAM_STORES], problem);
+	} else if (failure) {
+		buffer_format(&verifier->out, "\npeak bandwidth: unavailable: %s\n", problem);
+	} else {
+		buffer_format(
+			&verifier->out,
+			"\npeak bandwidth on %zu CPU%s: %.1f GB/s loading, %.1f GB/s storing\n",
+			bandwidth->cpu_count, bandwidth->cpu_count == 1 ? "" : "s",
+			peaks[STREAM_LOADS] / 1e9, peaks[STREAM_STORES] / 1e9);
+	}
+}
+
+static double lack_buffers(void)
+{
+	return -ENOMEM;
+}
+
+/* The peak needs no counter, so it is found even where mem-bytes cannot be checked. */
+static int check_bandwidth(struct verifier *verifier, struct upmu_machine *machine)
+{
+	int failure = bandwidth_prepare();
+	/* The tolerance is for what the caches keep, and for the rest of the machine's traffic. */
+	struct check check = {"mem-bytes", "vector loads and non-temporal stores on every CPU", 10,
+	                      failure ? lack_buffers : bandwidth_stream};
+	double moved = failure ? failure : bandwidth_stream();
+	int result = run_check(verifier, &check, UPMU_TARGET_MACHINE, machine);
+	struct bandwidth bandwidth = bandwidth_finish();
+
+	put_peaks(verifier, &bandwidth, moved < 0 ? (int)moved : 0);
+	return result;
+}
+
 int verify_counters(struct upmu_machine *machine, bool json)
 {
 	struct verifier verifier = {.json = json, .terminal = terminal_of(STDOUT_FILENO)};
@@ -168,7 +245,9 @@ int verify_counters(struct upmu_machine *machine, bool json)
 		buffer_format(&verifier.out, "%-17s%10s %10s %-4s %9s %9s  %s\n", "event",
 		              "expected", "measured", "unit", "error", "tolerance", "verdict");
 	for (size_t i = 0; !result && i < check_count; i++)
-		result = run_check(&verifier, &checks[i], machine);
+		result = run_check(&verifier, &checks[i], UPMU_TARGET_SELF, machine);
+	if (!result)
+		result = check_bandwidth(&verifier, machine);
 	if (!json) {
 		buffer_format(&verifier.out, "\n%zu passed, %zu failed, %zu unavailable\n",
 		              tally[VERDICT_PASS], tally[VERDICT_FAIL], tally[VERDICT_UNAVAILABLE]);

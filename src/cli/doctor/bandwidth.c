@@ -1,0 +1,322 @@
+/* SPDX-License-Identifier: MIT */
+#include "cli/doctor/bandwidth.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+#include "base/cpus.h"
+#include "base/text.h"
+
+#define MIB ((size_t)1 << 20)
+#define PASSES 6
+/* Buffers are so many times the cache, so that next to nothing of a pass is found in it. */
+#define WANTED_CACHES 16
+#define FEWEST_CACHES 4
+#define SMALLEST_CACHE_SHARE (2 * MIB)
+#define HUGE_PAGE_BYTES (2 * MIB)
+/* Not zeros, which some CPUs and hypervisors do not store. */
+#define PATTERN 0x5a
+
+struct worker {
+	pthread_t thread;
+	int cpu;
+	char *buffer;
+	uint64_t began_ns[STREAM_KINDS][PASSES];
+	uint64_t ended_ns[STREAM_KINDS][PASSES];
+};
+
+static struct {
+	struct bandwidth result;
+	struct worker *workers;
+	size_t buffer_bytes;
+	pthread_mutex_t gate; /* held until it is known whether every thread has started */
+	bool all_started;
+	pthread_barrier_t barrier;
+} streams = {.gate = PTHREAD_MUTEX_INITIALIZER};
+
+/*
+ * Non-temporal stores write whole lines without reading them first, so a byte stored is one byte
+ * of traffic.
+ */
+#if defined(__x86_64__)
+__attribute__((target("avx"))) static void pass_with_avx(enum stream_kind kind, char *buffer,
+                                                         size_t bytes)
+{
+	__m256i *at = (__m256i *)buffer, *end = (__m256i *)(buffer + bytes);
+	__m256i pattern = _mm256_set1_epi8(PATTERN);
+
+	for (; kind == STREAM_LOADS && at < end; at += 4)
+		__asm__ volatile("" : : "x"(at[0]), "x"(at[1]), "x"(at[2]), "x"(at[3]));
+	for (; at < end; at += 2) {
+		_mm256_stream_si256(at, pattern);
+		_mm256_stream_si256(at + 1, pattern);
+	}
+}
+
+static void pass_with_sse(enum stream_kind kind, char *buffer, size_t bytes)
+{
+	__m128i *at = (__m128i *)buffer, *end = (__m128i *)(buffer + bytes);
+	__m128i pattern = _mm_set1_epi8(PATTERN);
+
+	for (; kind == STREAM_LOADS && at < end; at += 4)
+		__asm__ volatile("" : : "x"(at[0]), "x"(at[1]), "x"(at[2]), "x"(at[3]));
+	for (; at < end; at++)
+		_mm_stream_si128(at, pattern);
+}
+
+static void pass(enum stream_kind kind, char *buffer, size_t bytes)
+{
+	(__builtin_cpu_supports("avx") ? pass_with_avx : pass_with_sse)(kind, buffer, bytes);
+	_mm_sfence();
+}
+#elif defined(__aarch64__)
+static void pass(enum stream_kind kind, char *buffer, size_t bytes)
+{
+	char *at = buffer, *end = buffer + bytes;
+
+	for (; kind == STREAM_LOADS && at < end; at += 64)
+		__asm__ volatile("ldp q0, q1, [%0]\n\tldp q2, q3, [%0, #32]"
+		                 :
+		                 : "r"(at)
+		                 : "v0", "v1", "v2", "v3", "memory");
+	for (; at < end; at += 64)
+		__asm__ volatile("movi v0.16b, %1\n\tstnp q0, q0, [%0]\n\tstnp q0, q0, [%0, #32]"
+		                 :
+		                 : "r"(at), "i"(PATTERN)
+		                 : "v0", "memory");
+	__asm__ volatile("dsb ish" : : : "memory");
+}
+#else
+#define HAS_NO_PASS
+static void pass(enum stream_kind kind, char *buffer, size_t bytes)
+{
+	(void)kind, (void)buffer, (void)bytes;
+}
+#endif
+
+static bool wait_at_gate(const struct worker *worker)
+{
+	cpu_set_t only[UPMU_MAX_CPUS / CPU_SETSIZE] = {0};
+
+	CPU_SET_S((size_t)worker->cpu, sizeof only, only);
+	sched_setaffinity(0, sizeof only, only); /* if the CPU has just gone, any other will do */
+	pthread_mutex_lock(&streams.gate);
+	bool all_started = streams.all_started;
+	pthread_mutex_unlock(&streams.gate);
+	return all_started;
+}
+
+/* The first touch decides a page's node. */
+static void *touch_buffer(void *argument)
+{
+	struct worker *worker = argument;
+
+	if (wait_at_gate(worker))
+		pass(STREAM_STORES, worker->buffer, streams.buffer_bytes);
+	return NULL;
+}
+
+static void *make_passes(void *argument)
+{
+	struct worker *worker = argument;
+
+	if (!wait_at_gate(worker))
+		return NULL;
+	for (int kind = 0; kind < STREAM_KINDS; kind++)
+		for (int i = 0; i < PASSES; i++) {
+			pthread_barrier_wait(&streams.barrier);
+			worker->began_ns[kind][i] = cli_now_ns();
+			pass((enum stream_kind)kind, worker->buffer, streams.buffer_bytes);
+			worker->ended_ns[kind][i] = cli_now_ns();
+		}
+	return NULL;
+}
+
+static int run_on_every_cpu(void *(*work)(void *))
+{
+	size_t count = streams.result.cpu_count, started = 0;
+	int code = pthread_barrier_init(&streams.barrier, NULL, (unsigned)count);
+
+	if (code)
+		return -code;
+	pthread_mutex_lock(&streams.gate);
+	while (started < count && !code) {
+		code = pthread_create(&streams.workers[started].thread, NULL, work,
+		                      &streams.workers[started]);
+		started += !code;
+	}
+	streams.all_started = !code;
+	pthread_mutex_unlock(&streams.gate);
+	for (size_t i = 0; i < started; i++)
+		pthread_join(streams.workers[i].thread, NULL);
+	pthread_barrier_destroy(&streams.barrier);
+	return -code;
+}
+
+/* The file's first line, or "". These describe the running machine, whatever --root says. */
+static const char *line_of(const char *path, char line[static 4096])
+{
+	FILE *file = fopen(path, "re");
+
+	if (!file || !fgets(line, 4096, file))
+		*line = '\0';
+	if (file)
+		(void)fclose(file);
+	line[strcspn(line, "\n")] = '\0';
+	return line;
+}
+
+/* The first worker's share of its caches. */
+static size_t cache_share(void)
+{
+	size_t share = 0;
+
+	for (int index = 0; index < 8; index++) {
+		char path[128], line[4096];
+		int length =
+			snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/cache/index%d/",
+		                 streams.workers->cpu, index);
+		size_t sharers = 0;
+		uint64_t kib;
+
+		(void)snprintf(path + length, sizeof path - (size_t)length, "size");
+		const char *size = line_of(path, line);
+		if (upmu_scan_number(&size, 10, &kib) < 0)
+			continue;
+		(void)snprintf(path + length, sizeof path - (size_t)length, "shared_cpu_list");
+		line_of(path, line);
+		for (size_t i = 0; i < streams.result.cpu_count; i++)
+			sharers += upmu_cpu_text_has(line, streams.workers[i].cpu);
+		share += kib * 1024 / (sharers ? sharers : 1);
+	}
+	return share > SMALLEST_CACHE_SHARE ? share : SMALLEST_CACHE_SHARE;
+}
+
+struct memory_search {
+	uint64_t least;
+	char line[4096];
+};
+
+static void note_limit(struct memory_search *search, const char *path)
+{
+	uint64_t limit;
+
+	if (upmu_parse_number(line_of(path, search->line), 10, &limit) == 0 &&
+	    limit < search->least)
+		search->least = limit;
+}
+
+/* A quarter of what the machine has available, or of a container's limit. */
+static size_t spare_memory(void)
+{
+	struct memory_search search = {.least = (uint64_t)sysconf(_SC_AVPHYS_PAGES) *
+	                                        (uint64_t)sysconf(_SC_PAGESIZE)};
+	FILE *file = fopen("/proc/meminfo", "re");
+
+	while (file && fgets(search.line, sizeof search.line, file)) {
+		const char *rest = upmu_after_name(search.line, "MemAvailable:");
+		uint64_t kib;
+
+		if (rest && (rest += strspn(rest, " "), upmu_scan_number(&rest, 10, &kib) == 0))
+			search.least = kib * 1024;
+	}
+	if (file)
+		(void)fclose(file);
+	note_limit(&search, "/sys/fs/cgroup/memory.max");
+	note_limit(&search, "/sys/fs/cgroup/memory/memory.limit_in_bytes");
+	return search.least / 4;
+}
+
+static int choose_cpus(void)
+{
+	cpu_set_t allowed[UPMU_MAX_CPUS / CPU_SETSIZE];
+
+	if (sched_getaffinity(0, sizeof allowed, allowed) != 0)
+		return -errno;
+	streams.workers =
+		cli_zeroed((size_t)CPU_COUNT_S(sizeof allowed, allowed), sizeof *streams.workers);
+	for (int cpu = 0; cpu < UPMU_MAX_CPUS; cpu++)
+		if (CPU_ISSET_S((size_t)cpu, sizeof allowed, allowed))
+			streams.workers[streams.result.cpu_count++].cpu = cpu;
+	return 0;
+}
+
+int bandwidth_prepare(void)
+{
+#ifdef HAS_NO_PASS
+	return -ENOTSUP;
+#endif
+	int result = choose_cpus();
+
+	if (result < 0 || !streams.result.cpu_count)
+		return result < 0 ? result : -ENODEV;
+	size_t cache = cache_share(), bytes = spare_memory() / streams.result.cpu_count;
+	if (bytes < FEWEST_CACHES * cache)
+		return -ENOMEM;
+	bytes = bytes < WANTED_CACHES * cache ? bytes : WANTED_CACHES * cache;
+	streams.buffer_bytes = bytes - bytes % HUGE_PAGE_BYTES;
+	streams.result.bytes = streams.buffer_bytes * streams.result.cpu_count;
+
+	for (size_t i = 0; i < streams.result.cpu_count; i++) {
+		char *buffer = mmap(NULL, streams.buffer_bytes, PROT_READ | PROT_WRITE,
+		                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+		if (buffer == MAP_FAILED)
+			return -errno;
+		/* Page walks are traffic too. It fails only where there are no huge pages. */
+		madvise(buffer, streams.buffer_bytes, MADV_HUGEPAGE);
+		streams.workers[i].buffer = buffer;
+	}
+	return run_on_every_cpu(touch_buffer);
+}
+
+/* From the first CPU's start to the last one's end. */
+static double rate_of_pass(int kind, int number)
+{
+	uint64_t began_ns = UINT64_MAX, ended_ns = 0;
+
+	for (size_t i = 0; i < streams.result.cpu_count; i++) {
+		const struct worker *worker = &streams.workers[i];
+
+		if (worker->began_ns[kind][number] < began_ns)
+			began_ns = worker->began_ns[kind][number];
+		if (worker->ended_ns[kind][number] > ended_ns)
+			ended_ns = worker->ended_ns[kind][number];
+	}
+	return (double)streams.result.bytes * NS_PER_SECOND / (double)(ended_ns - began_ns + 1);
+}
+
+double bandwidth_stream(void)
+{
+	int result = run_on_every_cpu(make_passes);
+
+	if (result < 0)
+		return result;
+	for (int kind = 0; kind < STREAM_KINDS; kind++)
+		for (int i = 0; i < PASSES; i++)
+			if (rate_of_pass(kind, i) > streams.result.peaks[kind])
+				streams.result.peaks[kind] = rate_of_pass(kind, i);
+	return (double)streams.result.bytes * STREAM_KINDS * PASSES;
+}
+
+struct bandwidth bandwidth_finish(void)
+{
+	struct bandwidth result = streams.result;
+
+	for (size_t i = 0; i < result.cpu_count; i++)
+		if (streams.workers[i].buffer)
+			munmap(streams.workers[i].buffer, streams.buffer_bytes);
+	free(streams.workers);
+	streams.workers = NULL;
+	streams.result = (struct bandwidth){0};
+	return result;
+}
