@@ -10,6 +10,8 @@ import sys
 from pathlib import Path
 from typing import Any, Callable, Iterable, Iterator, Sequence
 
+import lab.debian
+import lab.modules
 import lab.run
 from commands import ROOT, TOOLS, Failure, build, build_folder, capture, output_of
 from results import Case, Status, describe_exit, from_tap, skipped, unavailable
@@ -84,6 +86,24 @@ def tidy() -> Iterator[Case]:
     return check("clang-tidy", [sys.executable, TOOLS / "tidy.py", folder])
 
 
+def kmod() -> Iterator[Case]:
+    """Kernel code is checked here and not by `tidy`, since it takes a kernel's headers."""
+    newest, *older = lab.debian.KERNEL_META_PACKAGES
+    try:
+        for series in older:
+            lab.modules.build(series)
+            yield Case(f"builds for {series} without warnings", Status.PASSED)
+        lab.modules.build(newest, lab.modules.SPARSE)
+        yield Case(f"builds for {newest} without warnings, sparse's included", Status.PASSED)
+    except lab.debian.Unavailable as reason:
+        yield unavailable("modules", str(reason))
+        return
+    faults = lab.modules.dkms_faults(newest)
+    yield Case("dkms.conf", Status.FAILED if faults else Status.PASSED, "\n".join(faults))
+    folder, files = lab.modules.write_compile_commands(newest)
+    yield from check("clang-tidy", [sys.executable, TOOLS / "tidy.py", folder, *files])
+
+
 def types() -> Iterator[Case]:
     files = [name for name in sources("python") if "tests" not in Path(name).parts]
     os.environ["MYPYPATH"] = str(TOOLS)
@@ -108,6 +128,7 @@ STAGES: dict[str, Callable[[], Iterable[Case]]] = {
     "tidy": tidy,
     "fuzz": lambda: check("fuzz_events", [TOOLS / "fuzz", "--fixed"]),
     "install": lambda: unittests("tests/install"),
+    "kmod": kmod,
     "guest": lambda: lab.run.run([]),
 }
 

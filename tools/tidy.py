@@ -46,6 +46,8 @@ def main(arguments: list[str]) -> int:
     if not files:
         names = subprocess.check_output([TOOLS / "sources", "c"], text=True).splitlines()
         files = [ROOT / name for name in names if name.endswith(".c")]
+        # The stage kmod names the kernel's modules, with commands of their own.
+        files = [file for file in files if not file.with_name("Kbuild").exists()]
 
     with tempfile.TemporaryDirectory() as database:
         write_database(build, Path(database))

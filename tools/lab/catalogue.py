@@ -7,10 +7,12 @@ import json
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from commands import ROOT, Failure
 
 GUEST = ROOT / "tests/guest"
+MEMORY_MB = 1024
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,10 @@ class Shape:
     """What a boot fixes. Tests of one shape share a boot."""
 
     cpus: int = 4
+    nodes: int = 1
+    ivshmem: int = 0
     icount: bool = False
+    modules: bool = False
 
 
 @dataclass
@@ -35,18 +40,20 @@ def read_test(source: Path) -> Test:
     """Takes the settings from a comment such as `lab: cpus=1 icount timeout=300`."""
     test = Test(source.stem.removeprefix("test_"), source)
     comment = re.search(r"^[#/* ]+lab:(.*?)(?:\*/)?$", source.read_text(), re.MULTILINE)
-    cpus, icount = Shape.cpus, Shape.icount
+    settings: dict[str, Any] = {}
     for word in comment[1].split() if comment else []:
         key, _, value = word.partition("=")
-        if word == "icount":
-            icount = True
-        elif key == "cpus" and value.isdigit():
-            cpus = int(value)
+        if word in ("icount", "modules"):
+            settings[word] = True
+        elif key in ("cpus", "nodes", "ivshmem") and value.isdigit():
+            settings[key] = int(value)
         elif key == "timeout" and value.isdigit():
             test.timeout = int(value)
         else:
             raise Failure(f"{source}: no such lab setting: {word}")
-    test.shape = Shape(cpus, icount)
+    test.shape = Shape(**settings)
+    if not test.shape.nodes or test.shape.cpus % test.shape.nodes or MEMORY_MB % test.shape.nodes:
+        raise Failure(f"{source}: the CPUs and the memory must divide evenly among the nodes")
     if source.suffix == ".sh":
         test.command = ["sh", str(source)]
     return test

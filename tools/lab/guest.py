@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator
 
-from lab.catalogue import Shape, Test
+from lab.catalogue import MEMORY_MB, Shape, Test
+from lab.registers import Registers
 from results import Case, Status, from_tap
 
 QEMU = "qemu-system-aarch64"
@@ -31,12 +32,30 @@ class Lab:
     environment: dict[str, str]
 
 
+def kernel_arguments(shape: Shape) -> str:
+    arguments = "console=ttyAMA0 quiet panic=-1 oops=panic"
+    if shape.modules:
+        # Freed memory is poisoned, and a warning (0x200) or damaged memory (0x20) is a panic.
+        arguments += " slub_debug=FZP,kmalloc-* panic_on_taint=0x220"
+    return arguments
+
+
+def numa_options(shape: Shape) -> list[str]:
+    options = []
+    cpus, megabytes = shape.cpus // shape.nodes, MEMORY_MB // shape.nodes
+    for node in range(shape.nodes if shape.nodes > 1 else 0):
+        first, last = node * cpus, (node + 1) * cpus - 1
+        options += ["-object", f"memory-backend-ram,id=node{node},size={megabytes}M"]
+        options += ["-numa", f"node,memdev=node{node},cpus={first}-{last}"]
+    return options
+
+
 def qemu_command(lab: Lab, shape: Shape, exchange: Path) -> list[str]:
-    command = [QEMU, "-accel", "tcg", "-M", "virt", "-cpu", "neoverse-n1", "-m", "1024"]
-    command += ["-smp", str(shape.cpus), "-nic", "none", "-no-reboot"]
-    command += ["-display", "none", "-monitor", "none", "-serial", "stdio"]
+    command = [QEMU, "-accel", "tcg", "-M", "virt", "-cpu", "neoverse-n1", "-m", str(MEMORY_MB)]
+    command += ["-smp", f"{shape.cpus},sockets={shape.nodes}", *numa_options(shape), "-nic", "none"]
+    command += ["-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot"]
     command += ["-kernel", str(lab.image), "-initrd", str(lab.initramfs)]
-    command += ["-append", "console=ttyAMA0 quiet panic=-1 oops=panic"]
+    command += ["-append", kernel_arguments(shape)]
     if shape.icount:
         command += ["-icount", "shift=0,sleep=off"]
     shares = {"exchange": exchange, "sysroot": lab.sysroot}
@@ -65,10 +84,11 @@ class Boot:
 
     def __init__(self, lab: Lab, tests: list[Test], exchange: Path) -> None:
         self.exchange = exchange
+        self.registers = Registers(exchange, tests[0].shape.ivshmem)
         (exchange / "job").write_text(job_script(lab, tests))
         with (exchange / "console").open("wb") as console:
             self.qemu = subprocess.Popen(
-                qemu_command(lab, tests[0].shape, exchange),
+                qemu_command(lab, tests[0].shape, exchange) + self.registers.qemu_options(),
                 stdin=subprocess.DEVNULL,
                 stdout=console,
                 stderr=console,
@@ -86,7 +106,8 @@ class Boot:
                 return self.panic() or "the guest stopped early"
             if time.monotonic() > deadline:
                 return self.panic() or f"the guest hung: no result in {seconds} s"
-            time.sleep(0.05)
+            self.registers.serve()
+            time.sleep(0.005 if self.registers.devices else 0.05)
 
     def wait_for_power_off(self) -> str:
         try:

@@ -33,6 +33,8 @@ def write_initramfs(archive: Path, sysroot: Path, kernel: Path) -> None:
         shutil.copy(sysroot / "bin/busybox", tree / "bin")
         (tree / "bin/sh").symlink_to("busybox")
         shutil.copy(GUEST / "support/init", tree)
+        for helper in ("registers", "unload-modules"):
+            shutil.copy(GUEST / "support" / helper, tree / "bin")
         for place, name in enumerate(MODULES):
             if module := available.get(name):
                 data = module.read_bytes()

@@ -3,13 +3,14 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import shutil
 from pathlib import Path
 from typing import Iterator, Sequence
 
 from commands import ROOT, Failure, build_folder
-from lab import catalogue, cross, debian, guest
+from lab import catalogue, cross, debian, guest, modules
 from lab.catalogue import Test
 from lab.initramfs import write_initramfs
 from results import Case, Status, unavailable
@@ -19,11 +20,15 @@ UNIT = "unit"
 MISHAPS = "mishaps"
 
 
+def kernel_series() -> str:
+    return os.environ.get("UPMU_LAB_KERNEL") or "6.12"
+
+
 def fetch() -> tuple[Path, Path]:
     for program in (guest.QEMU, cross.COMPILER, "cpio"):
         if not shutil.which(program):
             raise debian.Unavailable(f"{program} is not installed")
-    kernel = debian.kernel(os.environ.get("UPMU_LAB_KERNEL") or "6.12")
+    kernel = debian.kernel(kernel_series())
     return debian.sysroot(), kernel
 
 
@@ -75,12 +80,17 @@ def run(names: Sequence[str]) -> Iterator[Case]:
     work = build_folder("lab")
     work.mkdir(parents=True, exist_ok=True)
     build = cross.build_project(sysroot, work)
+    build_modules = functools.cache(lambda: modules.build(kernel_series()))
     runnable = []
     for test in (test for test in tests if test.name in chosen):
         try:
             if test.source and test.source.suffix == ".c":
                 test.command = [str(cross.build_test(test.source, sysroot, build, work))]
+            if test.shape.modules:
+                test.environment["UPMU_MODULES"] = str(build_modules())
             runnable.append(test)
+        except debian.Unavailable as reason:
+            yield unavailable(test.name, f"no modules: {reason}")
         except Failure as failure:
             yield Case(test.name, Status.FAILED, str(failure))
     if UNIT in chosen:
