@@ -120,7 +120,9 @@ upmu_gives_the_bytes_across_hotplug() {
 	load standin_edac
 	load_pmu
 	write_workload
-	"$UPMU" stat -a -j -o counts -e lmc0/ops_cnt/ -- sh workload
+	"$UPMU" stat -a -j -o counts -e mem-bytes,lmc0/ops_cnt/ -- sh workload
+	assert_that "$(value_in counts mem-bytes) == 18e9"
+	assert_matches counts '"mem-bytes".*"quality" ?: ?"measured"'
 	assert_that "$(value_in counts lmc0/ops_cnt/) == 16e9"
 }
 
