@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "pmu/app/audience.h"
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,6 +10,7 @@
 #include "event/app.h"
 #include "os/clock.h"
 #include "os/files.h"
+#include "os/process.h"
 #include "pmu/app/remarks.h"
 
 #define UNDEFINED UINT32_MAX
@@ -114,7 +117,7 @@ static bool read_keys(struct upmu_app_counter *counter, struct upmu_program *pro
 	if (counter->plan->config[0] == UPMU_APP_EACH_KEY) {
 		if (other)
 			add_to(upmu_app_totals_key(&counter->totals, NULL), has_ended, other);
-		return upmu_keys_each(&program->keys, index, add_key,
+		return upmu_keys_each(&program->keys, program->view, index, add_key,
 		                      &(struct key_reader){&counter->totals, has_ended});
 	}
 	bool is_whole = upmu_keys_find(&program->keys, index, counter->plan->config[1], &count);
@@ -129,9 +132,11 @@ static void read_cpus(struct upmu_audience *audience, struct upmu_app_counter *c
                       struct upmu_program *program, size_t index, bool has_ended)
 {
 	const struct upmu_target_facts *target = audience->target;
+	/* The last count takes all higher CPUs', which a list of CPUs must leave out. */
+	size_t count = audience->cpu_count + (target->kind == UPMU_TARGET_CPUS);
 
-	memset(audience->scratch, 0, audience->cpu_count * sizeof *audience->scratch);
-	upmu_program_add_counts(program, index, audience->scratch, audience->cpu_count);
+	memset(audience->scratch, 0, count * sizeof *audience->scratch);
+	upmu_program_add_counts(program, index, audience->scratch, count);
 	for (size_t cpu = 0; cpu < audience->cpu_count; cpu++)
 		if (target->kind != UPMU_TARGET_CPUS || upmu_cpus_has(target->cpus, (int)cpu))
 			add_to(&counter->totals.sums[cpu], has_ended, audience->scratch[cpu]);
@@ -177,6 +182,26 @@ static void prune(struct upmu_audience *audience)
 	audience->prune_at = audience->program_count + audience->program_count / 2 + FEWEST_BETWEEN;
 }
 
+/*
+ * A process without /proc can send only its own description, which would keep it alive in our eyes
+ * for as long as we held it. So we open another, and move the wishes to that.
+ */
+static int admit_caller(struct upmu_audience *audience, int fd)
+{
+	char path[32];
+
+	if ((fcntl(fd, F_GETFL) & O_NONBLOCK) || fcntl(fd, F_GET_SEALS) < 0)
+		return upmu_audience_admit(audience, fd, false);
+	snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+	int ours = UPMU_NEW_FD(open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK));
+	if (ours < 0)
+		return upmu_audience_admit(audience, fd, false);
+	int result = upmu_audience_admit(audience, ours, true);
+	upmu_wishes_withdraw(fd);
+	close(fd);
+	return result;
+}
+
 static bool is_wanted(const struct upmu_target_facts *target, pid_t pid)
 {
 	return target->kind != UPMU_TARGET_COMMAND || target->inherit ||
@@ -187,7 +212,9 @@ void upmu_audience_tend(struct upmu_audience *audience)
 {
 	struct upmu_caller caller;
 
-	while (upmu_door_next(&audience->door, &caller)) {
+	/* All that can be waiting now, but no more, or a command that forks could keep us here. */
+	for (int left = 2 * UPMU_DOOR_QUEUE; left && upmu_door_next(&audience->door, &caller);
+	     left--) {
 		int failure = caller.failure;
 
 		if (!is_wanted(audience->target, caller.pid)) {
@@ -196,7 +223,7 @@ void upmu_audience_tend(struct upmu_audience *audience)
 			continue;
 		}
 		if (caller.board_fd >= 0)
-			failure = -upmu_audience_admit(audience, caller.board_fd, false);
+			failure = -admit_caller(audience, caller.board_fd);
 		if (failure && !audience->missed.why)
 			audience->missed =
 				upmu_explain_no_board(&audience->arena, caller.pid, failure);

@@ -30,7 +30,7 @@ struct upmu_audience {
 	uint64_t running_ns;
 	uint64_t last_round_ns;
 	size_t cpu_count;
-	uint64_t *scratch; /* one count a CPU */
+	uint64_t *scratch; /* one count a CPU, and one more */
 	size_t count;
 	struct upmu_app_counter counters[];
 };

@@ -11,8 +11,6 @@
 #include "os/process.h"
 #include "os/ring.h"
 
-#define QUEUE_LENGTH 4096
-
 static int invite(struct upmu_command *command, const struct upmu_invitation *invitation)
 {
 	struct upmu_arena arena = {0};
@@ -42,7 +40,7 @@ int upmu_door_open(struct upmu_door *door, struct upmu_command *command,
 	if (door->fd < 0)
 		return door->fd;
 	if (bind(door->fd, (struct sockaddr *)&address, address_bytes) < 0 ||
-	    listen(door->fd, QUEUE_LENGTH) < 0)
+	    listen(door->fd, UPMU_DOOR_QUEUE) < 0)
 		return -errno;
 	return invite(command, &invitation);
 }
@@ -124,7 +122,7 @@ static void keep_silent(struct upmu_door *door, int channel)
 static int accept_caller(struct upmu_door *door)
 {
 	int channel = UPMU_NEW_FD(accept4(door->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK));
-	int64_t longest = QUEUE_LENGTH;
+	int64_t longest = UPMU_DOOR_QUEUE;
 
 	if (channel >= 0) {
 		door->taken++;
@@ -137,8 +135,8 @@ static int accept_caller(struct upmu_door *door)
 	/* A process that finds the queue full cannot tell us, but then the queue was this long. */
 	if (door->taken >= 128)
 		upmu_os_read_integer("/proc/sys/net/core/somaxconn", &longest);
-	door->may_have_overflowed |=
-		channel != -EAGAIN || door->taken > QUEUE_LENGTH || (int64_t)door->taken > longest;
+	door->may_have_overflowed |= channel != -EAGAIN || door->taken > UPMU_DOOR_QUEUE ||
+	                             (int64_t)door->taken > longest;
 	door->taken = 0;
 	return channel;
 }
@@ -155,7 +153,7 @@ bool upmu_door_next(struct upmu_door *door, struct upmu_caller *caller)
 	}
 	/* Bounded, so that nobody can keep us here by connecting for ever. */
 	for (int channel, tries = 0;
-	     door->fd >= 0 && tries <= QUEUE_LENGTH && (channel = accept_caller(door)) >= 0;
+	     door->fd >= 0 && tries <= UPMU_DOOR_QUEUE && (channel = accept_caller(door)) >= 0;
 	     tries++) {
 		enum answer answer = hear(door, channel, caller);
 

@@ -4,6 +4,7 @@
 
 #include "pmu/app/handover.h"
 
+#define UPMU_DOOR_QUEUE 4096
 #define UPMU_MOST_SILENT_CALLERS 64
 
 struct upmu_door {

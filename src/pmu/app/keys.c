@@ -2,6 +2,7 @@
 #include "pmu/app/keys.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/error.h"
 
@@ -108,6 +109,9 @@ static struct upmu_key_entry *find_or_claim(struct upmu_keys *keys, unsigned lev
 		if (!__atomic_compare_exchange_n(&entry->owner, &unowned, BEING_CLAIMED, false,
 		                                 __ATOMIC_RELAXED, __ATOMIC_RELAXED))
 			continue;
+		/* A firing under way when the last listener left may have added to the free entry.
+		 */
+		__atomic_store_n(&entry->count, 0, __ATOMIC_RELAXED);
 		__atomic_store_n(&entry->key, key, __ATOMIC_RELAXED);
 		__atomic_store_n(&entry->owner, event + 1, __ATOMIC_RELEASE);
 		__atomic_add_fetch(used, 1, __ATOMIC_RELAXED);
@@ -134,14 +138,18 @@ static struct upmu_key_entry *find_anywhere(struct upmu_keys *keys, uint64_t eve
 __attribute__((noinline)) static struct upmu_key_entry *
 place_key(struct upmu_keys *keys, unsigned shard, uint64_t event, uint64_t key)
 {
+	if (__atomic_load_n(&keys->header->is_full, __ATOMIC_RELAXED))
+		return find_anywhere(keys, event, key);
 	for (uint32_t level = newest_level(keys, shard);; level++) {
 		struct upmu_key_entry *entry = find_or_claim(keys, level, shard, event, key);
 		uint32_t full = level;
 
 		if (entry)
 			return entry;
-		if (level == LAST_LEVEL || !table_of(keys, level + 1, shard))
+		if (level == LAST_LEVEL || !table_of(keys, level + 1, shard)) {
+			__atomic_store_n(&keys->header->is_full, 1, __ATOMIC_RELAXED);
 			return find_anywhere(keys, event, key);
+		}
 		__atomic_compare_exchange_n(&keys->header->shards[shard].level, &full, level + 1,
 		                            false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 	}
@@ -178,22 +186,57 @@ bool upmu_keys_find(struct upmu_keys *keys, uint64_t event, uint64_t key, uint64
 	return true;
 }
 
-bool upmu_keys_each(struct upmu_keys *keys, uint64_t event,
+struct stretch {
+	size_t first;
+	size_t end;
+};
+
+/*
+ * The next entries from `first` on whose owners are not in a hole. Reading one would fill it, and a
+ * new level is nearly all holes. A small level is not worth the system calls.
+ */
+static struct stretch next_filled(int fd, size_t table_offset, unsigned level, size_t first)
+{
+	enum {
+		SMALL_LEVELS = 2
+	};
+	const size_t bytes = sizeof(struct upmu_key_entry), entries = upmu_level_entries(level);
+
+	if (level < SMALL_LEVELS)
+		return (struct stretch){first, entries};
+	off_t data = lseek(fd, (off_t)(table_offset + first * bytes), SEEK_DATA);
+	if (data < 0)
+		return (struct stretch){errno == ENXIO ? entries : first, entries};
+	off_t hole = lseek(fd, data, SEEK_HOLE);
+	size_t end = hole > data ? ((size_t)hole - table_offset + bytes - 1) / bytes : entries;
+	return (struct stretch){((size_t)data - table_offset + bytes - 1) / bytes,
+	                        end < entries ? end : entries};
+}
+
+bool upmu_keys_each(struct upmu_keys *keys, struct upmu_board_view view, uint64_t event,
                     void (*callback)(uint64_t key, uint64_t count, void *context), void *context)
 {
-	for (unsigned level = 0; level < UPMU_KEY_LEVELS; level++)
-		for (unsigned shard = 0; shard < UPMU_KEY_SHARDS; shard++) {
-			if (!is_used(keys, level, shard))
-				continue;
-			struct upmu_key_entry *entry = table_of(keys, level, shard);
-			if (!entry)
-				return false;
-			for (size_t left = upmu_level_entries(level); left; left--, entry++)
-				if (__atomic_load_n(&entry->owner, __ATOMIC_ACQUIRE) == event + 1)
-					callback(__atomic_load_n(&entry->key, __ATOMIC_RELAXED),
-					         __atomic_load_n(&entry->count, __ATOMIC_RELAXED),
+	for (size_t table = 0; table < (size_t)UPMU_KEY_LEVELS * UPMU_KEY_SHARDS; table++) {
+		unsigned level = table / UPMU_KEY_SHARDS, shard = table % UPMU_KEY_SHARDS;
+		size_t offset =
+			upmu_board_keys_offset(view.cpu_count) + upmu_level_offset(level, shard);
+
+		if (!is_used(keys, level, shard))
+			continue;
+		struct upmu_key_entry *entries = table_of(keys, level, shard);
+		if (!entries)
+			return false;
+		for (struct stretch run = {0}; run.end < upmu_level_entries(level);) {
+			run = next_filled(view.fd, offset, level, run.end);
+			for (size_t i = run.first; i < run.end; i++)
+				if (__atomic_load_n(&entries[i].owner, __ATOMIC_ACQUIRE) ==
+				    event + 1)
+					callback(__atomic_load_n(&entries[i].key, __ATOMIC_RELAXED),
+					         __atomic_load_n(&entries[i].count,
+					                         __ATOMIC_RELAXED),
 					         context);
 		}
+	}
 	return true;
 }
 

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "pmu/app/layout.h"
+#include "pmu/app/wishes.h"
 
 #define UPMU_KEY_SHARDS 8
 #define UPMU_KEY_LEVELS 7
@@ -27,6 +27,8 @@ struct upmu_key_header {
 		_Alignas(64) uint32_t level;
 		uint32_t used[UPMU_KEY_LEVELS];
 	} shards[UPMU_KEY_SHARDS];
+	/* Once one shard has refused a key all do, or a key's count could be part "other". */
+	_Alignas(64) uint32_t is_full;
 };
 
 static inline size_t upmu_level_entries(unsigned level)
@@ -60,7 +62,7 @@ bool upmu_keys_add(struct upmu_keys *keys, unsigned cpu, uint64_t event, uint64_
 
 /* These two are false if a level could not be mapped. */
 bool upmu_keys_find(struct upmu_keys *keys, uint64_t event, uint64_t key, uint64_t *count);
-bool upmu_keys_each(struct upmu_keys *keys, uint64_t event,
+bool upmu_keys_each(struct upmu_keys *keys, struct upmu_board_view view, uint64_t event,
                     void (*callback)(uint64_t key, uint64_t count, void *context), void *context);
 
 void upmu_keys_unmap(struct upmu_keys *keys);

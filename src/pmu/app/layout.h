@@ -14,8 +14,10 @@
 #pragma once
 
 #include <stdbool.h>
+#include <string.h>
 #include <upmu/app.h>
 
+/* The memfd's name is this, a colon, and its process's ID as that process sees it. */
 #define UPMU_BOARD_NAME "upmu-app"
 #define UPMU_BOARD_MAGIC 0x7070612d756d7075ULL /* "upmu-app" */
 #define UPMU_BOARD_VERSION 1
@@ -78,6 +80,16 @@ static inline struct upmu_board_entry *upmu_board_directory(struct upmu_board *b
                                                             size_t cpu_count)
 {
 	return (struct upmu_board_entry *)&board->rows[cpu_count];
+}
+
+/* How much of a description is kept. It is cut between UTF-8 characters, not inside one. */
+static inline size_t upmu_description_length(const char *description)
+{
+	size_t length = strnlen(description, UPMU_APP_MAX_DESCRIPTION);
+
+	while (length && (description[length] & 0xc0) == 0x80)
+		length--;
+	return length;
 }
 
 /* FNV-1a. */

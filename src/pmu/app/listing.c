@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "event/app.h"
@@ -110,10 +111,8 @@ static bool list_notes(struct lister *lister, int fd, const Elf64_Phdr *segment)
 {
 	uint64_t mask = segment->p_align == 8 ? 7 : 3;
 
-	if (segment->p_filesz > LARGEST_NOTES_BYTES)
-		return false;
 	for (uint64_t at = 0; at + sizeof(Elf64_Nhdr) <= segment->p_filesz;) {
-		char text[sizeof(struct upmu_board_entry) + 1] = "", owner[sizeof "upmu"];
+		char text[sizeof(struct upmu_board_entry) + 2] = "", owner[sizeof "upmu"];
 		Elf64_Nhdr note;
 
 		if (!read_at(fd, &note, sizeof note, segment->p_offset + at))
@@ -128,10 +127,41 @@ static bool list_notes(struct lister *lister, int fd, const Elf64_Phdr *segment)
 			             segment->p_offset + text_at))
 				return false;
 			if (memcmp(owner, "upmu", sizeof owner) == 0 &&
-			    strlen(text) <= UPMU_APP_MAX_NAME)
-				offer(lister, text, text + strlen(text) + 1);
+			    strlen(text) <= UPMU_APP_MAX_NAME) {
+				char *description = text + strlen(text) + 1;
+
+				description[upmu_description_length(description)] = '\0';
+				offer(lister, text, description);
+			}
 		}
 		at = (text_at + note.n_descsz + mask) & ~mask;
+	}
+	return true;
+}
+
+static bool read_segment(int fd, const Elf64_Ehdr *header, size_t index, Elf64_Phdr *segment)
+{
+	return read_at(fd, segment, sizeof *segment, header->e_phoff + index * header->e_phentsize);
+}
+
+/* Whether every segment lies in the file, and the notes together are few enough to walk. */
+static bool is_whole(int fd, const Elf64_Ehdr *header)
+{
+	uint64_t notes_bytes = 0;
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		return false;
+	for (size_t i = 0; i < header->e_phnum; i++) {
+		uint64_t size = (uint64_t)status.st_size;
+		Elf64_Phdr segment;
+
+		if (!read_segment(fd, header, i, &segment) || segment.p_filesz > size ||
+		    (segment.p_filesz && segment.p_offset > size - segment.p_filesz))
+			return false;
+		notes_bytes += segment.p_type == PT_NOTE ? segment.p_filesz : 0;
+		if (notes_bytes > LARGEST_NOTES_BYTES)
+			return false;
 	}
 	return true;
 }
@@ -145,13 +175,14 @@ static const char *list_segments(struct lister *lister, int fd)
 	if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB ||
 	    (header.e_type != ET_EXEC && header.e_type != ET_DYN))
 		return "it is not a linked, 64-bit, little-endian executable or shared object";
+	if (!is_whole(fd, &header))
+		return "it is cut short or damaged";
 	for (size_t i = 0; i < header.e_phnum; i++) {
 		Elf64_Phdr segment;
 
-		if (!read_at(fd, &segment, sizeof segment,
-		             header.e_phoff + i * header.e_phentsize) ||
+		if (!read_segment(fd, &header, i, &segment) ||
 		    (segment.p_type == PT_NOTE && !list_notes(lister, fd, &segment)))
-			return "it is cut short or damaged";
+			return "its notes are damaged";
 	}
 	return NULL;
 }

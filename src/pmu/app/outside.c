@@ -95,11 +95,9 @@ static int open_outside(const struct upmu_batch_request *request, void **handle,
 		return -ENOMEM;
 	audience->target = target;
 	audience->door.fd = -1;
-	/* The last count takes in all higher CPUs, so a list of CPUs needs one past its own. */
 	audience->cpu_count = target->cpu_limit ? target->cpu_limit : 1;
-	audience->cpu_count += target->kind == UPMU_TARGET_CPUS;
-	audience->scratch =
-		upmu_arena_alloc(&audience->arena, audience->cpu_count * sizeof *audience->scratch);
+	audience->scratch = upmu_arena_alloc(&audience->arena,
+	                                     (audience->cpu_count + 1) * sizeof *audience->scratch);
 	int result = audience->scratch ? 0 : -ENOMEM;
 	while (result == 0 && audience->count < request->count)
 		result = add_counter(audience, request->counters[audience->count].plan);

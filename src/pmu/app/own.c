@@ -3,6 +3,8 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -38,6 +40,7 @@ static struct {
 	bool was_tried;
 	int failure;
 	ino_t inode;
+	sigset_t signals_before_fork;
 	const char *invitations;
 	UPMU_VECTOR(struct definition *) definitions;
 	struct definition *by_bucket[UPMU_BUCKETS];
@@ -69,11 +72,13 @@ static int make_file(size_t bytes)
 {
 	struct rlimit limit;
 	struct stat status;
+	char name[32];
 
 	/* ftruncate would raise SIGXFSZ. */
 	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes)
 		return -EFBIG;
-	int fd = memfd_create(UPMU_BOARD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	snprintf(name, sizeof name, UPMU_BOARD_NAME ":%d", getpid());
+	int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (fd < 0)
 		return -errno;
 	int higher = fcntl(fd, F_DUPFD_CLOEXEC, LOWEST_FD);
@@ -149,34 +154,56 @@ static void make_board(void)
 		UPMU_EACH(definition, own.definitions)
 			publish(*definition);
 	}
-	upmu_hand_over(own.invitations, *view, own.failure);
 }
 
+/* What a child's signal handler fired before the handover would be lost, or be the parent's. */
 static void before_fork(void)
 {
+	sigset_t all;
+
+	sigfillset(&all);
 	pthread_mutex_lock(&own.lock);
+	pthread_sigmask(SIG_SETMASK, &all, &own.signals_before_fork);
 }
 
-static void in_parent(void)
+static void after_fork(void)
 {
+	sigset_t before = own.signals_before_fork;
+
 	pthread_mutex_unlock(&own.lock);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+/* In one step, so that a listener that looks meanwhile finds one board or the other. */
+static void replace_descriptor(int inherited)
+{
+	int *fd = &upmu_own_board.view.fd;
+
+	if (*fd >= 0 && dup3(*fd, inherited, O_CLOEXEC) >= 0) {
+		close(*fd);
+		*fd = inherited;
+	} else {
+		close(inherited);
+	}
 }
 
 static void in_child(void)
 {
-	int saved_errno = errno;
+	int saved_errno = errno, inherited = upmu_own_board.view.fd;
 	struct stat status;
 
 	/* The program may have closed it, and the number may be another file's by now. */
-	if (fstat(upmu_own_board.view.fd, &status) == 0 && status.st_ino == own.inode &&
-	    status.st_nlink == 0)
-		close(upmu_own_board.view.fd);
+	if (fstat(inherited, &status) < 0 || status.st_ino != own.inode || status.st_nlink != 0)
+		inherited = -1;
 	for (size_t bucket = 0; bucket < UPMU_BUCKETS; bucket++)
 		if (own.interests[bucket])
 			own.interests[bucket] = NULL;
 	upmu_watchers_forget();
 	make_board();
-	pthread_mutex_unlock(&own.lock);
+	if (inherited >= 0)
+		replace_descriptor(inherited);
+	upmu_hand_over(own.invitations, upmu_own_board.view, own.failure);
+	after_fork();
 	errno = saved_errno;
 }
 
@@ -189,11 +216,12 @@ static int ensure_board(void)
 	if (invitations)
 		own.invitations = upmu_arena_copy(&own.arena, invitations, strlen(invitations));
 	if ((invitations && *invitations && !*own.invitations) ||
-	    pthread_atfork(before_fork, in_parent, in_child) != 0)
+	    pthread_atfork(before_fork, after_fork, in_child) != 0)
 		return -ENOMEM;
 	own.was_tried = true;
 	find_cpus_and_rseq();
 	make_board();
+	upmu_hand_over(own.invitations, upmu_own_board.view, own.failure);
 	return -own.failure;
 }
 
@@ -234,8 +262,7 @@ static void connect_interests(const struct definition *definition)
 
 static int add_definition(const char *name, const char *description, struct definition **added)
 {
-	size_t index = own.definitions.count,
-	       length = strnlen(description, UPMU_APP_MAX_DESCRIPTION);
+	size_t index = own.definitions.count;
 	unsigned bucket = upmu_bucket_of(name);
 
 	if (index == UPMU_APP_MAX_EVENTS)
@@ -245,11 +272,8 @@ static int add_definition(const char *name, const char *description, struct defi
 	struct definition *definition = upmu_arena_alloc(&own.arena, sizeof *definition);
 	if (!definition || !UPMU_PUSH(&own.arena, own.definitions, definition))
 		return UPMU_FAIL_MEMORY();
-	/* Cut between UTF-8 characters, not inside one. */
-	while (length && (description[length] & 0xc0) == 0x80)
-		length--;
 	memcpy(definition->entry.name, name, strlen(name));
-	memcpy(definition->entry.description, description, length);
+	memcpy(definition->entry.description, description, upmu_description_length(description));
 	definition->handle = (struct upmu_app_event){&upmu_own_board.view.board->gates[index],
 	                                             upmu_own_board.rseq_offset, index, 0};
 	definition->next = own.by_bucket[bucket];

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Finding a running process's boards through /proc, which lets in whoever may inspect it. */
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -10,12 +13,20 @@
 #include "os/tasks.h"
 #include "pmu/app/program.h"
 
-#define LINK_TEXT "/memfd:" UPMU_BOARD_NAME " (deleted)"
+#define LINK_START "/memfd:" UPMU_BOARD_NAME ":"
+
+/* A process has one for each copy of the library, and more if it duplicates the descriptors. */
+#define MOST_BOARDS 64
 
 struct search {
 	const char *folder;
+	char own_link[64]; /* what the process's own boards are called */
 	int (*callback)(int fd, void *context);
 	void *context;
+	uint64_t descriptors[MOST_BOARDS];
+	size_t descriptor_count;
+	bool has_parents_board;
+	ino_t inodes[MOST_BOARDS]; /* of those found */
 	size_t found;
 	char mapped_range[64];
 };
@@ -24,11 +35,27 @@ static int offer(struct search *search, const char *path)
 {
 	/* O_NONBLOCK marks a listener's description; and by now this could be another file. */
 	int fd = UPMU_NEW_FD(open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+	struct stat status = {0};
 
 	if (fd < 0)
 		return fd == -ENOENT ? 0 : fd;
-	search->found++;
+	fstat(fd, &status);
+	for (size_t i = 0; i < search->found; i++)
+		if (search->inodes[i] == status.st_ino) {
+			close(fd);
+			return 0;
+		}
+	search->inodes[search->found++] = status.st_ino;
 	return search->callback(fd, search->context);
+}
+
+/* The last of the IDs is the one that the process sees, in its own namespace. */
+static bool note_own_id(char *line, void *id)
+{
+	if (!upmu_starts_with(line, "NStgid:\t"))
+		return false;
+	upmu_parse_number(strrchr(line, '\t') + 1, 10, id);
+	return true;
 }
 
 static bool note_flags(char *line, void *is_own)
@@ -41,22 +68,46 @@ static bool note_flags(char *line, void *is_own)
 	return digits != NULL;
 }
 
-static int try_descriptor(const char *number, void *context)
+static int note_descriptor(const char *number, void *context)
 {
 	struct search *search = context;
-	const char *path = UPMU_PATH("%s/%s", search->folder, number);
-	char target[sizeof LINK_TEXT];
+	char target[sizeof search->own_link] = "";
+	bool is_own = false;
 
-	ssize_t length = readlink(path, target, sizeof target);
-
-	if (length < 0)
+	if (readlink(UPMU_PATH("%s/%s", search->folder, number), target, sizeof target - 1) < 0)
 		return errno == EACCES ? -EACCES : 0;
-	if (length != sizeof target - 1 || memcmp(target, LINK_TEXT, sizeof target - 1) != 0)
+	if (!upmu_starts_with(target, LINK_START))
 		return 0;
 	/* A process also holds the boards that it listens to, and opens those without blocking. */
-	bool is_own = false;
 	upmu_os_each_line(UPMU_PATH("%sinfo/%s", search->folder, number), note_flags, &is_own);
-	return is_own ? offer(search, path) : 0;
+	if (is_own && strcmp(target, search->own_link) != 0)
+		search->has_parents_board = true;
+	else if (is_own && search->descriptor_count < MOST_BOARDS)
+		upmu_parse_number(number, 10, &search->descriptors[search->descriptor_count++]);
+	return 0;
+}
+
+/* fork returns in the parent before the child has made its own board, so we wait for that. */
+static int try_descriptors(struct search *search)
+{
+	enum {
+		TRIES = 200,
+		PAUSE_NS = 5000000
+	};
+	int result;
+
+	for (int tries = 0;; tries++) {
+		search->descriptor_count = 0;
+		search->has_parents_board = false;
+		result = upmu_os_each_entry(search->folder, note_descriptor, search);
+		if (result < 0 || !search->has_parents_board || tries == TRIES)
+			break;
+		nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+	}
+	for (size_t i = 0; result == 0 && i < search->descriptor_count; i++)
+		result = offer(search,
+		               UPMU_PATH("%s/%d", search->folder, (int)search->descriptors[i]));
+	return result;
 }
 
 static bool find_mapping(char *line, void *context)
@@ -64,7 +115,7 @@ static bool find_mapping(char *line, void *context)
 	struct search *search = context;
 	size_t length = strcspn(line, " ");
 
-	if (!upmu_ends_with(line, LINK_TEXT) || !strstr(line, " 00000000 ") ||
+	if (!upmu_ends_with(line, search->own_link) || !strstr(line, " 00000000 ") ||
 	    length >= sizeof search->mapped_range)
 		return false;
 	memcpy(search->mapped_range, line, length);
@@ -86,9 +137,13 @@ static const char *folder_of(pid_t pid, struct upmu_arena *arena)
 int upmu_program_each_board(pid_t pid, int (*callback)(int fd, void *context), void *context,
                             struct upmu_arena *arena, struct upmu_refusal *refusal)
 {
-	struct search search = {folder_of(pid, arena), callback, context, 0, ""};
-	int result = upmu_os_each_entry(search.folder, try_descriptor, &search);
+	struct search search = {
+		.folder = folder_of(pid, arena), .callback = callback, .context = context};
+	uint64_t own_id = (uint64_t)pid;
 
+	upmu_os_each_line(UPMU_PATH("/proc/%d/status", pid), note_own_id, &own_id);
+	snprintf(search.own_link, sizeof search.own_link, LINK_START "%d (deleted)", (int)own_id);
+	int result = try_descriptors(&search);
 	if (search.found || upmu_os_is_shortage(result))
 		return result;
 	if (!upmu_os_task_exists(pid))
@@ -98,11 +153,21 @@ int upmu_program_each_board(pid_t pid, int (*callback)(int fd, void *context), v
 			upmu_arena_printf(
 				arena,
 				"this user may not inspect process %d: it is another user's, has "
-				"changed its IDs, or is hidden in /proc",
+				"changed its IDs, is not dumpable, or is hidden in /proc",
 				pid),
 			"run as its owner or as root, or start it under upmu",
 		};
 		return -EACCES;
+	}
+	if (search.has_parents_board) {
+		*refusal = (struct upmu_refusal){
+			upmu_arena_printf(arena,
+		                          "process %d fires into its parent's counters: it was "
+		                          "started by clone or _Fork, or stopped inside fork",
+		                          pid),
+			"count the parent, or start the child with fork",
+		};
+		return -ENOTSUP;
 	}
 
 	upmu_os_each_line(UPMU_PATH("/proc/%d/maps", pid), find_mapping, &search);
