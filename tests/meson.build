@@ -26,6 +26,7 @@ subdir('pmu')
 subdir('set')
 subdir('metric')
 subdir('region')
+subdir('app')
 subdir('examples')
 
 foreach name, program : test_programs
