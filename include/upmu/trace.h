@@ -1,0 +1,275 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libupmu: decode Arm CoreSight instruction trace.
+ *
+ *   1. Elements     what the processor did: executed ranges, exceptions, gaps and losses
+ *   2. Recordings   a perf.data file or a snapshot folder, decoded whole
+ *   3. Frames       a formatted buffer in, each trace ID's bytes out
+ *   4. Packets      one ETMv4 or ETE stream in, its packets out
+ *   5. Flows        one ETMv4 or ETE stream and its code in, elements out
+ *
+ * Most programs need the first two. The last three each stand alone, and take their input in pieces
+ * of any size.
+ *
+ * The rules at the top of upmu.h hold, with these differences.
+ *
+ * Threads.  One call at a time on each handle, unless a declaration says otherwise.
+ * Callbacks.  One that returns other than 0 stops the work, and the call returns that value. What a
+ *   callback is given lasts until it returns.
+ * Bad trace is no error: it becomes an element or a packet, and decoding goes on at the next sync.
+ * Fork.  A child may use a handle on which no call was under way.
+ */
+#ifndef UPMU_TRACE_H
+#define UPMU_TRACE_H
+
+#include <upmu/upmu.h>
+
+#ifdef __cplusplus
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wshadow"
+extern "C" {
+#endif
+
+#define UPMU_TRACE_MAX_THREADS 64
+
+/* 1. Elements -------------------------------------------------------------------------------- */
+
+/* Each kind names the fields that it fills, and the others are 0. Skip kinds that you don't know.
+ */
+enum upmu_trace_kind {
+	/*
+	 * `count` instructions ran, from `address` up to but not including `end`. `isa` is their
+	 * instruction set, `detail` an upmu_trace_ending, and `flags` has UPMU_TRACE_TAKEN and
+	 * UPMU_TRACE_SHORT. A taken branch's target is where the next range starts, or else the
+	 * next exception's or gap's `address`.
+	 */
+	UPMU_TRACE_RANGE,
+	/* Tracing began or resumed. What ran since the last element is unknown. */
+	UPMU_TRACE_ON,
+	/*
+	 * `count` is the exception level, `detail` an upmu_trace_security, `address` the context ID
+	 * and `value` the VMID. `flags` has UPMU_TRACE_64_BIT and UPMU_TRACE_HAS_*.
+	 */
+	UPMU_TRACE_CONTEXT,
+	/* `count` is the architecture's number for its type, and `address` where it returns to. */
+	UPMU_TRACE_EXCEPTION,
+	/* `value`, in ticks of the trace clock. With UPMU_TRACE_HAS_CYCLES, `count` is cycles. */
+	UPMU_TRACE_TIMESTAMP,
+	/* `count` cycles passed since the last such element, if `flags` has UPMU_TRACE_HAS_CYCLES.
+	 */
+	UPMU_TRACE_CYCLES,
+	/* `count` is a mask of the tracer's events. */
+	UPMU_TRACE_EVENT,
+	/* `detail` is an upmu_trace_transaction. The ranges of one that fails are still given. */
+	UPMU_TRACE_TRANSACTION,
+	/* A TRCIT instruction at exception level `count` wrote `value`. */
+	UPMU_TRACE_INSTRUMENTATION,
+	/* `count` instructions ran from `address` by a path that was not traced. `end` came next.
+	 */
+	UPMU_TRACE_NO_PATH,
+	/*
+	 * The code at `address` cannot be read, so the path is unknown until the trace gives
+	 * another address. upmu_trace_locate() names the file and the cause.
+	 */
+	UPMU_TRACE_GAP,
+	/* Trace is missing. `detail` is an upmu_trace_loss. */
+	UPMU_TRACE_LOSS,
+};
+
+enum upmu_trace_isa {
+	UPMU_TRACE_A64,
+	UPMU_TRACE_A32,
+	UPMU_TRACE_T32,
+};
+
+/* A range's last instruction. */
+enum upmu_trace_ending {
+	UPMU_TRACE_END_NONE, /* an ordinary one: an exception or a gap cut the range short */
+	UPMU_TRACE_END_JUMP, /* a direct branch, with or without a condition */
+	UPMU_TRACE_END_CALL,
+	UPMU_TRACE_END_INDIRECT_JUMP,
+	UPMU_TRACE_END_INDIRECT_CALL,
+	UPMU_TRACE_END_RETURN,
+	UPMU_TRACE_END_EXCEPTION_RETURN,
+	UPMU_TRACE_END_BARRIER, /* traced, but no branch: ISB, TSTART, and on some cores WFI and WFE
+	                         */
+};
+
+enum upmu_trace_security {
+	UPMU_TRACE_SECURE,
+	UPMU_TRACE_NON_SECURE,
+	UPMU_TRACE_ROOT,
+	UPMU_TRACE_REALM,
+};
+
+enum upmu_trace_transaction {
+	UPMU_TRACE_TRANSACTION_OPEN, /* one was under way when tracing began */
+	UPMU_TRACE_TRANSACTION_START,
+	UPMU_TRACE_TRANSACTION_COMMIT,
+	UPMU_TRACE_TRANSACTION_FAIL,
+};
+
+enum upmu_trace_loss {
+	UPMU_TRACE_LOSS_OVERFLOW,  /* the tracer's own queue overflowed */
+	UPMU_TRACE_LOSS_TRUNCATED, /* the buffer filled before it was saved, or the file was cut */
+	/*
+	 * Bytes that are no valid trace, at offset `value` of the buffer's file. A flow, which has
+	 * no file, gives the offset in its stream.
+	 */
+	UPMU_TRACE_LOSS_DAMAGE,
+};
+
+enum upmu_trace_flag {
+	/* Of a range. Also set where no branch ends it, so clear only for a failed condition. */
+	UPMU_TRACE_TAKEN = 1,
+	UPMU_TRACE_SHORT = 2, /* the last instruction has two bytes, not four */
+	/* Of a context. */
+	UPMU_TRACE_64_BIT = 4,
+	UPMU_TRACE_HAS_CONTEXT_ID = 8,
+	UPMU_TRACE_HAS_VMID = 16,
+	/* Of a timestamp or a cycle count. */
+	UPMU_TRACE_HAS_CYCLES = 32,
+};
+
+/* There are hundreds of millions a second, so this struct has no size and will never grow. */
+struct upmu_trace_element {
+	uint64_t address;
+	union {
+		uint64_t end;
+		uint64_t value;
+	};
+	uint32_t count;
+	uint8_t flags; /* upmu_trace_flag */
+	uint8_t kind;  /* upmu_trace_kind */
+	uint8_t detail;
+	uint8_t isa; /* upmu_trace_isa */
+};
+
+/* Consecutive elements of one tracer, all of one thread and one address space. */
+struct upmu_trace_batch {
+	size_t size;
+	const struct upmu_trace_element *elements;
+	size_t count; /* at least 1 */
+	/* Each buffer is decoded afresh: what ran between two of them is unknown. */
+	size_t buffer;
+	int trace_id;
+	int cpu;   /* -1 if unknown */
+	pid_t pid; /* -1 if unknown, as in a snapshot */
+	pid_t tid;
+	/* For upmu_trace_locate(). While it is the same, an address means the same code. */
+	uint32_t space;
+};
+
+typedef int upmu_trace_batch_fn(const struct upmu_trace_batch *batch, void *context);
+
+struct upmu_trace_totals {
+	size_t size;
+	uint64_t buffers;
+	uint64_t buffer_bytes;  /* with framing and padding */
+	uint64_t stream_bytes;  /* what the known tracers wrote */
+	uint64_t skipped_bytes; /* of those, passed over in search of a sync */
+	uint64_t foreign_bytes; /* under trace IDs of no known instruction tracer */
+	uint64_t ranges;
+	uint64_t instructions;
+	uint64_t exceptions;
+	uint64_t gaps;
+	uint64_t lost_branches; /* traced, but not followed for want of code or of an address */
+	uint64_t overflows;
+	uint64_t truncations;
+	uint64_t damages;
+};
+
+/* 2. Recordings ------------------------------------------------------------------------------ */
+
+struct upmu_trace;
+
+struct upmu_trace_options {
+	size_t size;
+	/* Mapped files are sought here, by path and then by name, before their own path. */
+	const char *symfs;
+	const char *vmlinux; /* the kernel's ELF image */
+	/* perf's build-id cache. NULL means $PERF_BUILDID_DIR, and failing that ~/.debug. */
+	const char *build_id_cache;
+};
+
+/*
+ * Opens a snapshot's folder or snapshot.ini, or a perf.data file of Linux perf or simpleperf, and
+ * reads all but the trace and the code. A pipe is first copied to a nameless file in $TMPDIR.
+ * Errors: those of open(2); -EBADMSG if it is malformed or empty; -ENODATA if it holds no CoreSight
+ * trace; -ENOTSUP for an unknown version, or for want of an optional library; -E2BIG past a limit.
+ */
+UPMU_API int upmu_trace_open(struct upmu_trace **trace, const char *path,
+                             const struct upmu_trace_options *options);
+
+/* The same for perf.data on a descriptor, which stays the caller's. `name` is for messages. */
+UPMU_API int upmu_trace_open_fd(struct upmu_trace **trace, int fd, const char *name,
+                                const struct upmu_trace_options *options);
+
+/* Accepts NULL. */
+UPMU_API void upmu_trace_close(struct upmu_trace *trace);
+
+/* What is amiss with the recording without stopping it from being decoded; NULL past the last. */
+UPMU_API const char *upmu_trace_warning(const struct upmu_trace *trace, size_t index);
+
+/* A stretch of trace that was written without a break. */
+struct upmu_trace_buffer {
+	size_t size;
+	const char *path;
+	uint64_t offset;
+	uint64_t bytes;
+	int formatted; /* in frames, and not one tracer's bare stream */
+};
+
+/* Errors: -ENOENT past the last. Safe in any thread and in a callback. */
+UPMU_API int upmu_trace_buffer(const struct upmu_trace *trace, size_t index,
+                               struct upmu_trace_buffer *buffer);
+
+struct upmu_trace_decoding {
+	size_t size;
+	/* Calls never overlap, but with several threads they come from any of them. May be NULL. */
+	upmu_trace_batch_fn *on_batch;
+	/* Called in the same way, now and then, with the bytes of all buffers. May be NULL. */
+	int (*on_progress)(uint64_t done, uint64_t total, void *context);
+	void *context;
+	/* With the caller's own; 0 means 1. The elements are the same for any number. */
+	unsigned threads;
+	/*
+	 * Buffers come in order, and so does each trace ID within one. If this is set, a buffer's
+	 * IDs come one after another, ascending, which takes a pass over it for each.
+	 */
+	int by_trace_id;
+};
+
+/*
+ * Decodes the whole recording, in memory that does not depend on its length. `totals` may be NULL.
+ * Errors: those of read(2); -ENOTSUP if ETMv3 or PTM trace needs OpenCSD and it is missing.
+ */
+UPMU_API int upmu_trace_decode(struct upmu_trace *trace, const struct upmu_trace_decoding *decoding,
+                               struct upmu_trace_totals *totals);
+
+/* Where an address's code is kept. */
+struct upmu_trace_location {
+	size_t size;
+	const char *name;     /* the file, as the recording names it */
+	const char *path;     /* where it was found, or "" */
+	const char *problem;  /* why it cannot be read, or "" */
+	const char *build_id; /* as recorded, in hexadecimal, or "" */
+	uint64_t offset;      /* of the address, in that file */
+	/* The addresses around it that follow on in the same file. */
+	uint64_t start;
+	uint64_t end;
+};
+
+/* Errors: -ENOENT if nothing is mapped there. Safe in any thread and in a callback. */
+UPMU_API int upmu_trace_locate(struct upmu_trace *trace, uint32_t space, uint64_t address,
+                               struct upmu_trace_location *location);
+
+/* The thread's last recorded name, or "". Safe in any thread and in a callback. */
+UPMU_API const char *upmu_trace_thread_name(const struct upmu_trace *trace, pid_t tid);
+
+#ifdef __cplusplus
+}
+#pragma GCC diagnostic pop
+#endif
+
+#endif
