@@ -2,6 +2,7 @@ library_sources = files(
   'base/arena.c',
   'base/cpus.c',
   'base/error.c',
+  'base/optional.c',
   'base/sized.c',
   'base/text.c',
   'base/version.c',

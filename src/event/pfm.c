@@ -1,33 +1,29 @@
 /* SPDX-License-Identifier: MIT */
 #include "event/pfm.h"
 
-#include <dlfcn.h>
+#include <errno.h>
 #include <perfmon/pfmlib_perf_event.h>
 #include <pthread.h>
 #include <stdio.h>
 
-static struct {
-	__typeof__(pfm_initialize) *initialize;
-	__typeof__(pfm_strerror) *strerror;
-	__typeof__(pfm_get_os_event_encoding) *get_os_event_encoding;
-	__typeof__(pfm_get_pmu_info) *get_pmu_info;
-	__typeof__(pfm_get_event_info) *get_event_info;
-	__typeof__(pfm_get_event_attr_info) *get_event_attr_info;
-	__typeof__(pfm_get_event_next) *get_event_next;
-} pfm;
+#include "base/optional.h"
 
+#define PFM_FUNCTIONS(F)                                                                           \
+	F(pfm_initialize)                                                                          \
+	F(pfm_strerror) F(pfm_get_os_event_encoding) F(pfm_get_pmu_info) F(pfm_get_event_info)     \
+		F(pfm_get_event_attr_info) F(pfm_get_event_next)
+
+static UPMU_OPTIONAL_TABLE(PFM_FUNCTIONS) pfm;
 static const char *load_problem;
 
 static void load(void)
 {
-	void *library = dlopen("libpfm.so.4", RTLD_NOW | RTLD_LOCAL);
+	int result = UPMU_OPTIONAL_LOAD(pfm, PFM_FUNCTIONS, "libpfm.so.4", "libpfm4",
+	                                "look up vendors' names");
 
-#define FIND(name) (pfm.name = (__typeof__(pfm.name))dlsym(library, "pfm_" #name))
-	if (!library)
+	if (result == -ELIBACC)
 		load_problem = "libpfm4, which knows vendors' names, is not installed";
-	else if (!FIND(initialize) || !FIND(strerror) || !FIND(get_os_event_encoding) ||
-	         !FIND(get_pmu_info) || !FIND(get_event_info) || !FIND(get_event_attr_info) ||
-	         !FIND(get_event_next) || pfm.initialize() != PFM_SUCCESS)
+	else if (result < 0 || pfm.pfm_initialize() != PFM_SUCCESS)
 		load_problem = "libpfm4, which knows vendors' names, failed to start";
 }
 
@@ -45,7 +41,7 @@ const char *upmu_pfm_load(void)
 static bool find_hardware_pmu(int id, pfm_pmu_info_t *pmu)
 {
 	*pmu = (pfm_pmu_info_t){.size = sizeof *pmu};
-	return pfm.get_pmu_info((pfm_pmu_t)id, pmu) == PFM_SUCCESS && pmu->is_present &&
+	return pfm.pfm_get_pmu_info((pfm_pmu_t)id, pmu) == PFM_SUCCESS && pmu->is_present &&
 	       (pmu->type == PFM_PMU_TYPE_CORE || pmu->type == PFM_PMU_TYPE_UNCORE);
 }
 
@@ -65,18 +61,18 @@ bool upmu_pfm_encode(const char *name, struct upmu_pfm_event *event)
 	pfm_perf_encode_arg_t argument = {.attr = &attr, .size = sizeof argument};
 	pfm_event_info_t info = {.size = sizeof info};
 	pfm_pmu_info_t pmu;
-	int result =
-		pfm.get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &argument);
+	int result = pfm.pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT,
+	                                           &argument);
 
 	*event = (struct upmu_pfm_event){0};
 	if (result == PFM_ERR_NOTFOUND || result == PFM_ERR_INVAL)
 		return false;
 	if (result != PFM_SUCCESS) {
-		event->problem = pfm.strerror(result);
+		event->problem = pfm.pfm_strerror(result);
 		return true;
 	}
 	/* It knows the kernel's generic names too, but those are ours to resolve. */
-	if (pfm.get_event_info(argument.idx, PFM_OS_PERF_EVENT, &info) != PFM_SUCCESS ||
+	if (pfm.pfm_get_event_info(argument.idx, PFM_OS_PERF_EVENT, &info) != PFM_SUCCESS ||
 	    !find_hardware_pmu((int)info.pmu, &pmu))
 		return false;
 	*event = (struct upmu_pfm_event){
@@ -97,14 +93,15 @@ static int each_mask(const pfm_pmu_info_t *pmu, int index,
 	char name[256];
 	int result = 0;
 
-	if (pfm.get_event_info(index, PFM_OS_PERF_EVENT, &event) != PFM_SUCCESS)
+	if (pfm.pfm_get_event_info(index, PFM_OS_PERF_EVENT, &event) != PFM_SUCCESS)
 		return 0;
 	size_t length = (size_t)snprintf(name, sizeof name, "%.40s%s%.100s",
 	                                 on_core ? "" : pmu->name, on_core ? "" : "::", event.name);
 	for (int i = 0; i < event.nattrs && result == 0; i++) {
 		pfm_event_attr_info_t mask = {.size = sizeof mask};
 
-		if (pfm.get_event_attr_info(index, i, PFM_OS_PERF_EVENT, &mask) != PFM_SUCCESS ||
+		if (pfm.pfm_get_event_attr_info(index, i, PFM_OS_PERF_EVENT, &mask) !=
+		            PFM_SUCCESS ||
 		    mask.type != PFM_ATTR_UMASK)
 			continue;
 		has_masks = true;
@@ -123,7 +120,7 @@ int upmu_pfm_each(int (*callback)(const char *name, const char *description, voi
 	for (int id = 0; id < PMU_IDS; id++)
 		if (find_hardware_pmu(id, &pmu))
 			for (int index = pmu.first_event; index >= 0 && result == 0;
-			     index = pfm.get_event_next(index))
+			     index = pfm.pfm_get_event_next(index))
 				result = each_mask(&pmu, index, callback, context);
 	return result;
 }

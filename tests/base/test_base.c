@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Arenas, CPU lists and numbers in text. */
+/* Arenas, CPU lists, numbers in text, and optional libraries. */
 #include <stdalign.h>
 
 #include "base/cpus.h"
+#include "base/optional.h"
 #include "base/text.h"
 #include "expect.h"
 
@@ -106,6 +107,26 @@ TEST(the_nearest_name_is_the_closest_that_is_close)
 	assert_string_equal(nearest.best, "branches");
 }
 
+#define IN_LIBC(F) F(getpid) F(getppid)
+#define NOT_IN_LIBC(F) F(getpid) F(upmu_version)
+
+TEST(an_optional_library_loads_or_names_its_package)
+{
+	UPMU_OPTIONAL_TABLE(IN_LIBC) libc = {0};
+	UPMU_OPTIONAL_TABLE(NOT_IN_LIBC) old = {0};
+
+	assert_fails(UPMU_OPTIONAL_LOAD(libc, IN_LIBC, "libabsent.so.1", "libabsent1", "try"),
+	             ELIBACC);
+	assert_contains(upmu_last_error()->fix, "libabsent1");
+	assert_ok(UPMU_OPTIONAL_LOAD(libc, IN_LIBC, "libc.so.6", "libc6", "try"));
+	assert_int_equal(libc.getppid(), getppid());
+	for (int attempt = 0; attempt < 2; attempt++) {
+		assert_fails(UPMU_OPTIONAL_LOAD(old, NOT_IN_LIBC, "libc.so.6", "libc6", "try"),
+		             ELIBBAD);
+		assert_contains(upmu_last_error()->why, "upmu_version");
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -115,6 +136,7 @@ int main(void)
 		cmocka_unit_test(cpu_lists_are_sorted_and_merged),
 		cmocka_unit_test(numbers_are_read_to_the_last_bit),
 		cmocka_unit_test(the_nearest_name_is_the_closest_that_is_close),
+		cmocka_unit_test(an_optional_library_loads_or_names_its_package),
 	};
 
 	return RUN_TESTS(tests);
