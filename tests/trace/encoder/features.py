@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: MIT
+"""What a generated trace exercises, and the registers that say so."""
+
+import dataclasses
+
+
+def _option(default, text):
+    return dataclasses.field(default=default, metadata={"help": text})
+
+
+@dataclasses.dataclass(frozen=True)
+class Features:
+    """A period of N means on average once in N blocks, and 0 means never."""
+
+    version: str = _option("4.0", "4.0 to 4.6, or ete")
+    sync_period: int = _option(4096, "bytes between syncs, or 0 for the first alone")
+    speculation: int = _option(0, "the greatest depth; adds commits, cancels and mispredicts")
+    return_stack: bool = _option(False, "leave out the addresses of predicted returns")
+    branch_broadcast: bool = _option(False, "give the addresses of direct branches too")
+    system_calls: bool = _option(True, "trace SVC as an exception")
+    interrupts: int = _option(0, "the period of interrupts")
+    context_id: bool = _option(False, "trace the thread's ID as the context ID")
+    vmid: bool = _option(False, "trace the thread's ID as the VMID, as a kernel at EL2 does")
+    timestamps: int = _option(0, "the period of timestamps")
+    cycle_counts: int = _option(0, "the threshold of cycle counts")
+    commits_in_cycle_counts: bool = _option(False, "TRCIDR0.COMMOPT is 0")
+    q_elements: int = _option(0, "the period of Q elements")
+    source_addresses: int = _option(0, "the period of source addresses (ETE)")
+    transactions: int = _option(0, "the period of transactions, a third of which fail (ETE)")
+    overflows: int = _option(0, "the period of overflows and discards")
+    seed: int = _option(1, "of every choice left to chance")
+
+    def __post_init__(self):
+        if self.version not in ("ete", *(f"4.{minor}" for minor in range(7))):
+            raise ValueError(f"no such version: {self.version}")
+        if (self.source_addresses or self.transactions) and not self.is_ete:
+            raise ValueError("source addresses and transactions need the version ete")
+        if self.vmid and self.version == "4.0":
+            raise ValueError("a 32-bit VMID needs the version 4.1 or later")
+        if self.commits_in_cycle_counts and not (self.speculation and self.cycle_counts):
+            raise ValueError("commits in cycle counts need speculation and cycle counts")
+
+    @property
+    def is_ete(self):
+        return self.version == "ete"
+
+    def registers(self, trace_id):
+        switches = {
+            0x0008: self.branch_broadcast,
+            0x0010: self.cycle_counts,
+            0x0040: self.context_id,
+            0x8080: self.vmid,
+            0x0800: self.timestamps,
+            0x1000: self.return_stack,
+            0x6000: self.q_elements,
+        }
+        version = 0xFF if self.is_ete else 0x40 | int(self.version[2])
+        return {
+            "TRCCONFIGR": 1 | sum(bits for bits, on in switches.items() if on),
+            "TRCTRACEIDR": trace_id,
+            "TRCIDR0": 0x0801CEA1 | (not self.commits_in_cycle_counts) << 29,
+            "TRCIDR1": 0x4100F000 | version << 4,
+            "TRCIDR2": 0x10000488 if self.version == "4.0" else 0x50001088,
+            "TRCIDR8": self.speculation,
+            "TRCAUTHSTATUS": 0xCC,
+            **({"TRCDEVARCH": 0x47705A13} if self.is_ete else {}),
+        }
