@@ -132,20 +132,20 @@ void upmu_batch_close(struct upmu_batch *batch, bool after_fork)
 		batch->lane->driver->close(handle, after_fork);
 }
 
+void upmu_batch_take_baseline(struct upmu_batch *batch)
+{
+	batch->needs_baseline = true;
+	upmu_batch_read(batch);
+}
+
 int upmu_batch_start(struct upmu_batch *batch)
 {
 	if (!batch->handle)
 		return 0;
-	const struct upmu_planned_counter *anchor = batch->lane->anchor;
-	/* When the kernel moves uncore events to another CPU, it enables those that were stopped.
-	 */
-	bool may_have_run = anchor->kind == UPMU_PMU_UNCORE && anchor->driver == UPMU_DRIVER_PERF;
-
-	if (!batch->set_running || may_have_run) {
-		batch->needs_baseline = true;
-		upmu_batch_read(batch);
-	}
-	return batch->set_running ? batch->set_running(batch->handle, true) : 0;
+	if (batch->set_running)
+		return batch->set_running(batch->handle, true);
+	upmu_batch_take_baseline(batch);
+	return 0;
 }
 
 void upmu_batch_mark(struct upmu_batch *batch, unsigned conditions)

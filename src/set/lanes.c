@@ -144,6 +144,8 @@ static int add_batch(struct upmu_set *set, struct upmu_lane *lane, struct upmu_t
 	                  cgroup && !is_shared_hardware(lane) ? cgroup->fd : -1},
 		.thread = thread,
 		.is_switched = lane->driver->set_running && !is_whole(lane),
+		.restarts_unasked =
+			is_shared_hardware(lane) && lane->anchor->driver == UPMU_DRIVER_PERF,
 		/* Uncore drivers move their events to another CPU by themselves. */
 		.follows_cpu = !thread && cpu >= 0 && !is_shared_hardware(lane),
 	};

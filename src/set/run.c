@@ -52,16 +52,20 @@ __attribute__((noinline)) static bool prepare_to_start(struct upmu_set *set, int
 	set->is_running = true;
 	UPMU_EACH(event, set->events)
 		event->conditions &= ~(unsigned)UPMU_NOT_STARTED;
-	UPMU_EACH(batch, set->batches)
+	UPMU_EACH(batch, set->batches) {
+		if (UPMU_UNLIKELY((*batch)->restarts_unasked)) {
+			upmu_batch_take_baseline(*batch);
+			/* If that read failed, the last one must serve, not the next. */
+			(*batch)->needs_baseline = false;
+		}
 		if (*result == 0 &&
 		    (!(*batch)->is_switched || (waits_for_exec && !(*batch)->thread)))
 			*result = upmu_batch_start(*batch);
+	}
 	/* The kernel started these at the exec, whether or not the set was running then. */
 	if (starts_at_exec && !waits_for_exec)
-		UPMU_EACH(batch, set->switched) {
-			(*batch)->needs_baseline = true;
-			upmu_batch_read(*batch);
-		}
+		UPMU_EACH(batch, set->switched)
+			upmu_batch_take_baseline(*batch);
 	return !waits_for_exec && *result == 0;
 }
 

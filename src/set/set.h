@@ -110,7 +110,9 @@ struct upmu_batch {
 	struct upmu_place place;
 	struct upmu_thread *thread; /* or NULL */
 	bool is_switched;
-	bool follows_cpu; /* it dies when its CPU goes offline */
+	bool restarts_unasked; /* the kernel enables it, stopped or not, on moving it to another CPU
+	                        */
+	bool follows_cpu;      /* it dies when its CPU goes offline */
 	struct upmu_slot slots[];
 };
 
@@ -220,6 +222,8 @@ int upmu_attach_settle(struct upmu_set *set);
 bool upmu_batch_open(struct upmu_set *set, struct upmu_batch *batch, struct upmu_failure *failure);
 void upmu_batch_close(struct upmu_batch *batch, bool after_fork);
 int upmu_batch_start(struct upmu_batch *batch);
+/* Leaves out whatever it has counted since its last reading. */
+void upmu_batch_take_baseline(struct upmu_batch *batch);
 
 void upmu_batch_mark(struct upmu_batch *batch, unsigned conditions);
 /* Opens and closes one counter alone, and gives a positive errno or 0. */

@@ -231,6 +231,17 @@ TEST(another_user_of_the_event_does_not_multiply_it)
 	upmu_close(second);
 }
 
+TEST(a_run_that_the_kernel_began_while_the_set_was_stopped_is_left_out)
+{
+	add_kernels_event();
+	struct upmu_set *set = open_set("energy", WHOLE_MACHINE);
+
+	events[0].is_enabled = true;
+	assert_ok(upmu_start(set));
+	assert_watts(set, 0, UPMU_MEASURED, 10);
+	upmu_close(set);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -241,6 +252,7 @@ int main(void)
 		cmocka_unit_test(missing_devices_are_explained),
 		cmocka_unit_test(the_kernels_event_is_not_taken_for_a_counter),
 		cmocka_unit_test(another_user_of_the_event_does_not_multiply_it),
+		cmocka_unit_test(a_run_that_the_kernel_began_while_the_set_was_stopped_is_left_out),
 	};
 
 	return RUN_TESTS(tests);

@@ -25,8 +25,7 @@ struct power_event {
 	int fd;
 	int cpu;
 	bool is_enabled;
-	uint64_t count;
-	uint64_t running_ns;
+	uint64_t count; /* at the start of this run */
 };
 
 struct event_reading {
@@ -66,19 +65,28 @@ static struct upmu_step end_run(struct power_event *event, uint64_t elapsed_ns)
 	    !read_event(event, &after))
 		return (struct upmu_step){0};
 
-	struct event_reading start = {event->count, event->running_ns};
+	uint64_t start_count = event->count;
 	event->count = after.count;
-	event->running_ns = after.running_ns;
 	/* It dies with the last CPU of its compute unit, and then adds nothing. */
 	if (!has_before || after.running_ns == before.running_ns || elapsed_ns > LIMIT_NS)
 		return (struct upmu_step){elapsed_ns > LIMIT_NS, 0, UPMU_READ_LATE};
 
 	/* Undisturbed, the read added just what the disabling did. */
 	uint64_t microwatts = after.count - before.count;
-	bool was_restarted = before.count - start.count > microwatts + microwatts / 8;
+	bool was_restarted = before.count - start_count > microwatts + microwatts / 8;
 	return (struct upmu_step){true,
 	                          (double)microwatts * (double)elapsed_ns / UPMU_NS_PER_SECOND,
 	                          was_restarted ? UPMU_READ_DISTURBED : 0};
+}
+
+/* A move to another CPU enables even a stopped event, whose mean would then reach back to it. */
+static void end_unasked_run(struct power_event *event)
+{
+	struct event_reading reading;
+
+	if (upmu_os_perf_control(event->fd, PERF_EVENT_IOC_DISABLE, NULL) == 0 &&
+	    read_event(event, &reading))
+		event->count = reading.count;
 }
 
 static struct upmu_step sample(struct upmu_poller *poller, uint64_t elapsed_ns)
@@ -88,6 +96,8 @@ static struct upmu_step sample(struct upmu_poller *poller, uint64_t elapsed_ns)
 
 	if (event->is_enabled)
 		step = end_run(event, elapsed_ns);
+	else
+		end_unasked_run(event);
 	event->is_enabled = poller->is_running &&
 	                    upmu_os_perf_control(event->fd, PERF_EVENT_IOC_ENABLE, NULL) == 0;
 	if (event->is_enabled)
