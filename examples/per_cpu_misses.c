@@ -45,7 +45,7 @@ static void print_round(struct upmu_set *set)
 int main(int argc, char **argv)
 {
 	struct upmu_options options = UPMU_INIT(upmu_options);
-	char events[1024] = "LLC-load-misses/period=100000/D,cycles:D";
+	char events[1024] = "llc-misses/period=100000/D,cycles:D";
 	struct upmu_set *set;
 
 	for (int i = 1, used = 0; i < argc && i <= MOST_EVENTS; i++)

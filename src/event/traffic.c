@@ -307,10 +307,16 @@ struct upmu_refusal upmu_explain_no_traffic(const struct upmu_search *search)
 
 	if (search->quantity == UPMU_LLC_MISSES && !has_cores)
 		return upmu_explain_no_pmu(search->machine, arena);
-	if (search->quantity == UPMU_LLC_MISSES)
-		return (struct upmu_refusal){
-			"this CPU has no event that is known to count last-level misses",
-			"look in upmu list for a cache event, or give the CPU's own code as rNNN"};
+	UPMU_EACH(pmu, search->table->pmus)
+		if (search->quantity == UPMU_LLC_MISSES && pmu->kind == UPMU_PMU_CORE)
+			return (struct upmu_refusal){
+				upmu_arena_printf(
+					arena,
+					"%s has no event that is known to count last-level misses",
+					pmu->name),
+				"look in upmu list for a cache event, or give the CPU's own code "
+				"as "
+				"rNNN"};
 
 	const char *source =
 		search->quantity == UPMU_MEM_BYTES ? NULL : find_undivided_source(search);

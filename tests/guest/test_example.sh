@@ -33,4 +33,17 @@ says_why_it_cannot_count_misses() {
 	assert_matches errors 'fix: .'
 }
 
-run_tests counts_and_overflows_on_every_cpu says_why_it_cannot_count_misses
+# The description is given a miss event, which the emulator opens and never advances.
+counts_the_cpus_own_miss_event() {
+	real=$(echo /sys/bus/event_source/devices/armv8_pmuv3*)
+	mkdir -p "root$real/events" root/sys/devices
+	ln -s /sys/devices/system root/sys/devices
+	ln -s "$real/type" "$real/cpus" "$real/format" "root$real"
+	echo event=0x03 >"root$real/events/ll_cache_miss_rd"
+	UPMU_ROOT=$PWD/root "$example" >rows
+	assert_that "$(grep -cE '^CPU[0-3] +llc-misses.* 0 +proxy ' rows) == 5 * 4"
+	assert_that "$(grep -c ' cycles.* measured ' rows) == 5 * 4"
+}
+
+run_tests counts_and_overflows_on_every_cpu says_why_it_cannot_count_misses \
+	counts_the_cpus_own_miss_event
