@@ -26,8 +26,7 @@ struct pci_pmu_total {
  * @driver: the description
  * @entry: in the driver's units
  * @pdev: the device, or NULL while it is gone
- * @regs: its registers, or NULL while it is gone. Unmapped after a grace
- *period.
+ * @regs: its registers, or NULL while it is gone. Read under RCU.
  * @node: the device's NUMA node
  * @cpu: where the events run
  * @migrating: they are on their way to another CPU

@@ -10,12 +10,14 @@
 #define LEVEL_NOTE "a level of power, sampled and added up over time"
 #define ACCUMULATOR_NOTE "the mean power of the compute units, times the time"
 #define NO_DRAM_NOTE "this source has no separate reading for DRAM"
+#define NO_SOCKET_NOTE "its source names no socket, so a split by socket shows it under the first"
 
 /* An alternative, and the domains that it has so far. */
 struct sum {
 	struct upmu_planned_alternative alternative;
 	upmu_names sources;
 	unsigned domains;
+	bool lacks_socket;
 };
 
 static unsigned domains_of(enum upmu_quantity quantity)
@@ -42,6 +44,22 @@ static void add_counter(struct upmu_search *search, struct sum *sum,
 	sum->domains |= domains;
 }
 
+static struct sum begin_sum(const struct upmu_search *search, enum upmu_quality quality,
+                            const char *note)
+{
+	return (struct sum){.alternative = upmu_search_begin(search, quality, note)};
+}
+
+static bool has_several_sockets(const struct upmu_search *search)
+{
+	int first = upmu_machine_socket(search->machine, search->online.items[0]);
+
+	UPMU_EACH(cpu, search->online)
+		if (upmu_machine_socket(search->machine, *cpu) != first)
+			return true;
+	return false;
+}
+
 static void keep_sum(struct upmu_search *search, struct sum *sum)
 {
 	if (search->quantity == UPMU_ENERGY && sum->domains == UPMU_DOMAIN_DRAM)
@@ -49,6 +67,9 @@ static void keep_sum(struct upmu_search *search, struct sum *sum)
 	if (search->quantity == UPMU_ENERGY && sum->domains == UPMU_DOMAIN_PACKAGE)
 		sum->alternative.note =
 			upmu_arena_join(search->arena, sum->alternative.note, "; ", NO_DRAM_NOTE);
+	if (sum->lacks_socket && has_several_sockets(search))
+		sum->alternative.note =
+			upmu_arena_join(search->arena, sum->alternative.note, "; ", NO_SOCKET_NOTE);
 	upmu_search_keep(search, &sum->alternative, sum->sources);
 }
 
@@ -80,7 +101,7 @@ static int find_rapl(struct upmu_search *search, unsigned wanted)
 		{UPMU_DOMAIN_CORES, "power_core", "energy-core"},
 		{UPMU_DOMAIN_PLATFORM, "power", "energy-psys"},
 	};
-	struct sum sum = {upmu_search_begin(search, UPMU_MEASURED, ""), {0}, 0};
+	struct sum sum = begin_sum(search, UPMU_MEASURED, "");
 
 	for (size_t i = 0; i < UPMU_LENGTH(events); i++) {
 		struct upmu_planned_counter counter;
@@ -94,8 +115,10 @@ static int find_rapl(struct upmu_search *search, unsigned wanted)
 		if (result < 0)
 			return result;
 		/* There is one platform, however many packages report it. */
-		if (events[i].domain == UPMU_DOMAIN_PLATFORM && counter.own_cpus.count > 1)
+		if (events[i].domain == UPMU_DOMAIN_PLATFORM && counter.own_cpus.count > 1) {
 			counter.own_cpus.count = 1;
+			sum.lacks_socket = true;
+		}
 		add_counter(
 			search, &sum, counter, events[i].domain,
 			upmu_arena_printf(search->arena, "%s/%s/", counter.pmu, events[i].event));
@@ -140,6 +163,7 @@ static void add_meter(struct upmu_search *search, struct sum *sum, const char *p
 		search, meter->is_level ? UPMU_DRIVER_POWER_FILE : UPMU_DRIVER_ENERGY_FILE, pmu,
 		meter->path, cpu_of(search, meter));
 
+	sum->lacks_socket |= meter->package < 0;
 	counter.config[0] = meter->range_uj;
 	counter.scale = JOULES_A_MICROJOULE;
 	add_counter(search, sum, counter, domains, meter->path);
@@ -147,7 +171,7 @@ static void add_meter(struct upmu_search *search, struct sum *sum, const char *p
 
 static int find_powercap(struct upmu_search *search, unsigned wanted)
 {
-	struct sum sum = {upmu_search_begin(search, UPMU_MEASURED, ""), {0}, 0};
+	struct sum sum = begin_sum(search, UPMU_MEASURED, "");
 	const char *vendor = search->identity.vendor;
 	upmu_meters meters;
 	int result = upmu_powercap_meters(search->machine, search->arena, &meters);
@@ -164,7 +188,7 @@ static int find_powercap(struct upmu_search *search, unsigned wanted)
 
 static int find_accumulators(struct upmu_search *search, unsigned wanted)
 {
-	struct sum sum = {upmu_search_begin(search, UPMU_MEASURED, ACCUMULATOR_NOTE), {0}, 0};
+	struct sum sum = begin_sum(search, UPMU_MEASURED, ACCUMULATOR_NOTE);
 	const char *root = search->machine->root;
 
 	if (!(wanted & UPMU_DOMAIN_PACKAGE) || !search->identity.accumulates_power ||
@@ -199,7 +223,7 @@ static int find_accumulators(struct upmu_search *search, unsigned wanted)
 
 static int find_accumulator_event(struct upmu_search *search, unsigned wanted)
 {
-	struct sum sum = {upmu_search_begin(search, UPMU_MEASURED, ACCUMULATOR_NOTE), {0}, 0};
+	struct sum sum = begin_sum(search, UPMU_MEASURED, ACCUMULATOR_NOTE);
 	struct upmu_planned_counter counter;
 	int result = wanted & UPMU_DOMAIN_PACKAGE
 	                     ? encode_named(search, "power", "power-pkg", "mWatts", &counter)
@@ -223,10 +247,8 @@ static bool is_same_kind(const struct upmu_meter *first, const struct upmu_meter
 static void add_sensors_like(struct upmu_search *search, upmu_meters meters,
                              const struct upmu_meter *model, unsigned wanted)
 {
-	struct sum sum = {upmu_search_begin(search, model->is_level ? UPMU_ESTIMATE : UPMU_MEASURED,
-	                                    model->is_level ? LEVEL_NOTE : ""),
-	                  {0},
-	                  0};
+	struct sum sum = begin_sum(search, model->is_level ? UPMU_ESTIMATE : UPMU_MEASURED,
+	                           model->is_level ? LEVEL_NOTE : "");
 
 	UPMU_EACH(meter, meters) {
 		if (!(meter->domains & wanted) || !is_same_kind(meter, model))

@@ -50,7 +50,8 @@ const struct upmu_recipe upmu_controller_recipes[] = {
 
 	/* Cavium. A count is a clock of the data bus, which moves two words. */
 	{"lmc", .both = "ops_cnt", .bytes = 16,
-	 .unscaled_note = "takes the bus to have 64 data bits; on one of 32 the traffic is half this"},
+	 .unscaled_note = "takes the bus to have 64 data bits; on one of 32 the traffic is half this; "
+	                  "Cavium's driver does not say which socket a controller is on"},
 	{"uncore_dmc", .reads = "read_txns", .writes = "write_txns", .bytes = 64,
 	 .quality = UPMU_ESTIMATE, .note = "the driver reads one channel, and multiplies by 8"},
 
@@ -60,7 +61,7 @@ const struct upmu_recipe upmu_controller_recipes[] = {
 	 .note = "takes each command to move 64 bytes, as on Ampere Altra"},
 	{"ali_drw", .reads = "hif_rd", .writes = "hif_wr hif_rmw", .bytes = 64},
 	{"hisi_sccl_ddrc*", "format/event", "config:0-4", .reads = "flux_rd", .writes = "flux_wr",
-	 .bytes = 32},
+	 .bytes = 32, .note = "takes a count to be 32 bytes, as other tools do on Kunpeng 920"},
 	{"hisi_sccl_ddrc*", "identifier", "0x*030", .reads = "flux_rd", .writes = "flux_wr",
 	 .bytes = 32},
 	{"hisi_sccl_ddrc*", .reads = "flux_rd", .writes = "flux_wr", .bytes = 32,

@@ -128,6 +128,7 @@ TEST(kunpeng_counts_32_bytes)
 	assert_machine_plan("mem-bytes", "hisi_sccl1_ddrc0(11) 1 @0 + hisi_sccl3_ddrc0(12) 1 @32 + "
 	                                 "hisi_sccl1_ddrc0(11) 0 @0 + hisi_sccl3_ddrc0(12) 0 @32");
 	assert_traffic("measured", 32);
+	assert_says("mem-bytes", note, "32 bytes");
 }
 
 TEST(thunderx_counts_bus_clocks_without_a_direction)
@@ -137,6 +138,7 @@ TEST(thunderx_counts_bus_clocks_without_a_direction)
 	                    "lmc0(11) 1 @0 + lmc1(12) 1 @0 + lmc2(13) 1 @0 + lmc3(14) 1 @0");
 	assert_traffic("measured", 16);
 	assert_says("mem-bytes", note, "64 data bits");
+	assert_says("mem-bytes", note, "which socket");
 	assert_says("mem-read-bytes", why, "cannot tell reads from writes");
 }
 
@@ -149,6 +151,15 @@ TEST(each_real_cpu_gets_its_familys_core_event)
 		{"epyc9354-2s", "cpu(4) 4844"},
 		{"opteron6276-4s", "cpu(4) 77e"},
 		{"amd-fam10h-sparse-nodes", "cpu(4) 77e"},
+		{"arrowlake-h", "cpu_atom(-1) 412e + cpu_core(4) 412e + cpu_lowpower(-1) 412e"},
+		{"pantherlake-h", "cpu_atom(-1) 412e + cpu_core(4) 412e"},
+		{"pantherlake-formats", "cpu_atom(-1) 412e + cpu_core(4) 412e"},
+		/* These describe no PMU that could serve. */
+		{"graviton2", "none"},
+		{"nvidia-gb10", "none"},
+		{"pcp-hv24x7-params", "none"},
+		{"pcp-hvgpci-params", "none"},
+		{"rebuilt-coresight", "none"},
 		{"kunpeng920-2s", "none"},
 		{"power9-gpu-nodes", "none"},
 	};
@@ -353,6 +364,12 @@ TEST(an_arm_core_gives_what_it_lists_in_its_own_lines)
 	assert_plan("llc-misses", "armv8_pmuv3_0(9) 37");
 }
 
+TEST(a_core_without_a_miss_event_is_named)
+{
+	ADD_PMU("armv8_pmuv3_0", "events/cpu_cycles", "event=0x11");
+	assert_says("llc-misses", why, "armv8_pmuv3_0 has no event");
+}
+
 TEST(a_misspelt_name_is_offered)
 {
 	assert_list_fails("mem-byts", ENOENT, 1, "did you mean mem-bytes?");
@@ -387,6 +404,7 @@ int main(void)
 		cmocka_unit_test(imx8_goes_by_its_identifier),
 		cmocka_unit_test(a_tasks_proxy_goes_by_the_cpus_model),
 		cmocka_unit_test(an_arm_core_gives_what_it_lists_in_its_own_lines),
+		cmocka_unit_test(a_core_without_a_miss_event_is_named),
 		cmocka_unit_test(a_misspelt_name_is_offered),
 	};
 

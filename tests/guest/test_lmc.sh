@@ -126,6 +126,22 @@ upmu_gives_the_bytes_across_hotplug() {
 	assert_that "$(value_in counts lmc0/ops_cnt/) == 16e9"
 }
 
+each_controller_is_shown_under_its_own_socket() {
+	power_on
+	node=0
+	grep -l '^pci:v00001AF4d00001110' /sys/bus/pci/devices/*/modalias | while read -r alias; do
+		echo $node >"${alias%/*}/numa_node"
+		node=1
+	done
+	load_pmu
+	"$UPMU" stat -a --per-socket -x, -o counts -e mem-bytes -- \
+		sh -c 'registers add 0 0x1d8 1000 && registers add 1 0x1d8 1000'
+	assert_that "$(grep -c ',mem-bytes,.*,GB/s' counts) == 2"
+	sort counts | grep ^S | cut -d, -f3 >bytes
+	printf '16000\n8000\n' | diff - bytes
+}
+
 run_tests it_loads_after_edac it_loads_before_edac a_devices_modalias_loads_it_beside_edac \
 	the_shipped_module_answers_to_the_thunderx_id_alone its_files_name_the_five_counters \
-	perf_gives_the_bytes_across_hotplug upmu_gives_the_bytes_across_hotplug
+	perf_gives_the_bytes_across_hotplug upmu_gives_the_bytes_across_hotplug \
+	each_controller_is_shown_under_its_own_socket

@@ -130,6 +130,31 @@ TEST(dies_are_added_and_sockets_are_told_apart)
 	upmu_close(set);
 }
 
+static bool says_it_lacks_a_socket(const char *event)
+{
+	struct upmu_plan *plan = open_plan(event, WHOLE_MACHINE);
+	bool says = strstr(best_of(plan, 0).note, "names no socket") != NULL;
+
+	assert_int_not_equal(best_of(plan, 0).quality, UPMU_UNAVAILABLE);
+	upmu_plan_close(plan);
+	return says;
+}
+
+TEST(a_source_that_cannot_be_split_by_socket_says_so)
+{
+	add_sensor("hwmon0", "apm_xgene", "power1_label", "CPU power");
+	write_number(0, "hwmon", "hwmon0", "power1_input");
+	assert_true(says_it_lacks_a_socket("energy"));
+
+	add_zone(PACKAGE, "package-0", WIDE_RANGE);
+	add_zone("intel-rapl:1", "psys", WIDE_RANGE);
+	assert_false(says_it_lacks_a_socket("energy"));
+	assert_true(says_it_lacks_a_socket("energy-psys"));
+
+	tree_write("0-1", TREE_CPUS "online");
+	assert_false(says_it_lacks_a_socket("energy-psys"));
+}
+
 TEST(amds_one_core_is_not_all_the_cores)
 {
 	add_zone(PACKAGE, "package-0", WIDE_RANGE);
@@ -336,6 +361,7 @@ int main(void)
 		cmocka_unit_test(four_steps_of_six_tenths_are_two_ranges_and_four_tenths),
 		cmocka_unit_test(each_domain_is_counted_once),
 		cmocka_unit_test(dies_are_added_and_sockets_are_told_apart),
+		cmocka_unit_test(a_source_that_cannot_be_split_by_socket_says_so),
 		cmocka_unit_test(amds_one_core_is_not_all_the_cores),
 		cmocka_unit_test(sets_do_not_disturb_each_other_and_count_only_while_they_run),
 		cmocka_unit_test(

@@ -125,8 +125,7 @@ static bool note_if_taken(char *line, void *context)
 	return maker->taken != 0;
 }
 
-/* A thread is in one group at a time, so to move it would be to take it from whoever put it there.
- */
+/* A thread is in one group at a time, so to move it would take it from whoever put it there. */
 static int check_threads_are_free(struct maker *maker, const char *parent)
 {
 	upmu_names names;
@@ -231,8 +230,7 @@ int upmu_resctrl_group_make(const struct upmu_batch_request *request, const char
 	struct maker *maker = &(struct maker){.request = request, .folder = folder};
 
 	*group = (struct upmu_resctrl_group){.fd = -1};
-	/* Asked first, so that nothing is locked or changed in vain, nor in a mere copy of the
-	 * tree. */
+	/* Asked first, so that nothing is locked or changed in vain, or in a copy of the tree. */
 	if (faccessat(folder_fd, "tasks", W_OK, AT_EACCESS) < 0) {
 		int code = errno;
 
@@ -254,8 +252,7 @@ int upmu_resctrl_group_make(const struct upmu_batch_request *request, const char
 
 void upmu_resctrl_group_remove(const char *folder, int folder_fd, struct upmu_resctrl_group *group)
 {
-	/* Without the lock too: the group is ours alone, and would otherwise keep a monitoring ID.
-	 */
+	/* Even without the lock: the group is ours alone, and would keep a monitoring ID. */
 	upmu_resctrl_lock(folder_fd, LOCK_EX, CHANGE_PATIENCE_MS);
 	remove_while_locked(folder, group);
 	upmu_resctrl_unlock(folder_fd);

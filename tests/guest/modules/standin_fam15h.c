@@ -42,8 +42,7 @@ static const struct attribute_group *fam15h_groups[] = {
 	NULL,
 };
 
-/* An event stays on the CPU that it was opened on, and reads that CPU's unit.
- */
+/* An event stays on the CPU that it was opened on, and reads its unit. */
 static int fam15h_event_init(struct perf_event *event)
 {
 	int err = standin_check(event);
