@@ -59,11 +59,14 @@ static bool place_has_gone(const struct upmu_batch *batch, int result)
 	if (!batch->thread)
 		return batch->follows_cpu && result == -ENODEV &&
 		       upmu_try_place(batch->place) == ENODEV;
-	/* A thread that ends between two opens makes the second fail in several ways. */
-	if (result == -ESRCH || !upmu_os_task_exists(batch->place.tid))
-		return true;
-	return result != -EACCES && upmu_os_task_status(batch->place.tid, &status) == 0 &&
-	       status.ended;
+	/*
+	 * A thread that ends between two opens makes the second fail in several ways. The checks
+	 * follow its way out, so that it cannot slip between them.
+	 */
+	return result == -ESRCH || upmu_try_place(batch->place) == ESRCH ||
+	       (result != -EACCES && upmu_os_task_status(batch->place.tid, &status) == 0 &&
+	        status.ended) ||
+	       !upmu_os_task_exists(batch->place.tid);
 }
 
 bool upmu_batch_open(struct upmu_set *set, struct upmu_batch *batch, struct upmu_failure *failure)
