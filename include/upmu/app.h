@@ -144,7 +144,7 @@ upmu_app_add_(const uint64_t *gate, ptrdiff_t rseq_offset, uint64_t least_cpu, u
 	             "cmpq %[least], %%rax\n\t"
 	             "jl %l[failed]\n\t"
 	             "shll $16, %%eax\n\t"
-	             "addq %[amount], 0x10000(%[gate], %%rax)\n"
+	             "addq %[amount], 0xf800(%[gate], %%rax)\n"
 	             "2:\tmovq $0, %%fs:8(%[rseq])\n\t"
 	             ".pushsection __rseq_failure, \"ax?\"\n\t"
 	             ".byte 0x0f, 0xb9, 0x3d\n\t"
@@ -175,7 +175,7 @@ upmu_app_add_(const uint64_t *gate, ptrdiff_t rseq_offset, uint64_t least_cpu, u
 	             "5:"
 	             :
 	             : [rseq] "r"((uintptr_t)__builtin_thread_pointer() + (uintptr_t)rseq_offset),
-	               [counts] "r"((uintptr_t)gate + 0x10000), [least] "r"(least_cpu), [amount] "r"(amount)
+	               [counts] "r"((uintptr_t)gate + 0xf800), [least] "r"(least_cpu), [amount] "r"(amount)
 	             : "x16", "x17", "cc"
 	             : failed);
 #else

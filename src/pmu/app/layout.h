@@ -2,8 +2,8 @@
 /*
  * A program's board: the sparse memfd that it fires into, and that listeners map.
  *
- *   row 0        the header
- *   row 1        a gate for each event, then each event's count of keys past the limit
+ *   row 0        the header, then each event's count of keys past the limit
+ *   row 1        a gate for each event
  *   row 2 + n    CPU n's counts: those added by rseq, then those added atomically
  *   directory    each event's name and description
  *   keys         see keys.h
@@ -58,14 +58,17 @@ struct upmu_board_entry {
 struct upmu_board {
 	union {
 		struct upmu_board_header header;
-		char first_row[UPMU_ROW_BYTES];
+		char first_half_row[UPMU_ROW_BYTES / 2];
 	};
-	uint64_t gates[UPMU_APP_MAX_EVENTS];
 	uint64_t other_keys[UPMU_APP_MAX_EVENTS];
+	/* At the same place in its page as its count, a gate's load would wait for the last add. */
+	char half_page[2048];
+	uint64_t gates[UPMU_APP_MAX_EVENTS];
+	char rest_of_row[UPMU_ROW_BYTES / 2 - 2048];
 	struct upmu_board_row rows[];
 };
 
-_Static_assert(offsetof(struct upmu_board, rows) - offsetof(struct upmu_board, gates) == 0x10000 &&
+_Static_assert(offsetof(struct upmu_board, rows) - offsetof(struct upmu_board, gates) == 0xf800 &&
                        sizeof(struct upmu_board_row) == 0x10000,
                "<upmu/app.h> has these distances inline");
 
