@@ -38,3 +38,4 @@ endforeach
 
 executable('idle', 'idle.c')
 executable('idle-with-events', 'idle.c', c_args: '-DWITH_EVENTS', dependencies: upmu_dep)
+executable('idle-static', 'idle.c', c_args: '-DWITH_EVENTS', dependencies: upmu_static_dep)
