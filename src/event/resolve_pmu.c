@@ -111,7 +111,7 @@ int upmu_resolve_pmu_terms(struct upmu_resolver *resolver)
 	int result = upmu_machine_pmus(resolver->plan->machine, &table);
 	if (result == 0)
 		result = upmu_pmus_match(table, requested->word, resolver->arena, &pmus);
-	if (result < 0)
+	if (result != 0)
 		return result;
 	if (pmus.count)
 		return plan_on_pmus(resolver, table, pmus);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "machine/machine.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -33,7 +34,7 @@ int upmu_machine_open(struct upmu_machine **machine, const char *root)
 		return UPMU_FAIL_MEMORY();
 	made->references = 1;
 	made->tracefs_fd = -1;
-	memcpy(made->root, root, length);
+	snprintf(made->root, length + 1, "%s", root);
 	*machine = made;
 	return 0;
 }

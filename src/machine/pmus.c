@@ -86,7 +86,6 @@ const char *upmu_pmu_family(struct upmu_arena *arena, const struct upmu_pmu *pmu
 {
 	const char *name = pmu->name;
 	const char *last = strrchr(name, '_');
-	size_t length = strlen(name);
 
 	/* HiSilicon numbers the die as well: hisi_sccl1_ddrc0. */
 	const char *die = upmu_after_name(name, "hisi_sccl");
@@ -96,7 +95,7 @@ const char *upmu_pmu_family(struct upmu_arena *arena, const struct upmu_pmu *pmu
 	else if (last && strlen(last + 1) >= 5 && !last[1 + strspn(last + 1, "0123456789abcdef")])
 		return upmu_arena_copy(arena, name, (size_t)(last - name));
 
-	length = strlen(name);
+	size_t length = strlen(name);
 	while (length > 1 && name[length - 1] >= '0' && name[length - 1] <= '9')
 		length--;
 	if (length > 1 && name[length] && name[length - 1] == '_')

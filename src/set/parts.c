@@ -149,7 +149,7 @@ static bool take_split_cpu(struct upmu_set *set, struct upmu_event *event, int c
 	if (event->splitter && set->is_running)
 		upmu_batch_read(event->splitter);
 	struct split split = split_of(event);
-	if ((size_t)cpu >= split.count || split.items[cpu].cpu != cpu)
+	if (!split.items || (size_t)cpu >= split.count || split.items[cpu].cpu != cpu)
 		return false;
 	sum_part(set, event, 0, event->tallies.count, 0, value);
 	*value = value_of_part(*value, &split.items[cpu]);

@@ -202,7 +202,7 @@ int upmu_check_read(const struct upmu_set *set, const struct upmu_value *values,
 		                 ("it has %zu events, and there is room for %zu",
 		                  upmu_event_count(set), capacity),
 		                 ("make room for upmu_event_count values"));
-	return upmu_sized_check(values);
+	return values ? upmu_sized_check(values) : UPMU_FAIL_ARGUMENT("the values are NULL");
 }
 
 __attribute__((noinline)) static void sum_for_other_size(struct upmu_set *set,
@@ -225,7 +225,7 @@ int upmu_read(struct upmu_set *set, struct upmu_value *values, size_t capacity, 
 
 	if (UPMU_LIKELY(result == 0))
 		result = upmu_set_lock(set);
-	if (UPMU_UNLIKELY(result < 0))
+	if (UPMU_UNLIKELY(result != 0))
 		return result;
 	read_everything(set);
 	size_t count = set->events.count;

@@ -91,7 +91,7 @@ int upmu_target_list_threads(struct upmu_set *set, struct upmu_arena *arena, pid
 			return upmu_fail_system(-result, "list a process's threads");
 	}
 	*tids = found.items;
-	*count = sort_without_repeats(found.items, found.count);
+	*count = found.items ? sort_without_repeats(found.items, found.count) : 0;
 	return 0;
 }
 

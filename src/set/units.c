@@ -6,6 +6,7 @@
 
 #define SMALLEST_RING_BYTES 4096
 
+/* NOLINTBEGIN(misc-no-recursion): a group breaks into single events, which cannot break again. */
 static int open_unit(struct upmu_set *set, struct upmu_unit *unit);
 
 static int open_together(struct upmu_set *set, struct upmu_event *first, size_t count,
@@ -80,14 +81,15 @@ static int open_unit(struct upmu_set *set, struct upmu_unit *unit)
 			return UPMU_FAIL_MEMORY();
 		if (is_fault_of_group(set, &failure))
 			return break_up_or_refuse(set, unit, &failure);
-		/* The first rings may have taken the locked memory that smaller ones could share.
-		 */
+		/* The first rings may have taken locked memory that smaller ones could share. */
 		if (failure.code == ENOBUFS && set->target.buffer_bytes > SMALLEST_RING_BYTES)
 			set->target.buffer_bytes /= 2;
 		else if (!upmu_event_fall_back(&failure))
 			upmu_event_give_up_alternative(set, &failure);
 	}
 }
+
+/* NOLINTEND(misc-no-recursion) */
 
 enum sharing {
 	SHARED_BY_KERNEL,

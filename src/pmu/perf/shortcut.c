@@ -87,9 +87,9 @@ static uint64_t time_since_update(const struct perf_event_mmap_page *page)
 	       (uint64_t)((unsigned __int128)ticks * page->time_mult >> page->time_shift);
 }
 
-/* False if only the kernel can tell. `times` is NULL for all but the leader. */
-static bool read_register(const struct perf_event_mmap_page *page, uint64_t *value,
-                          struct upmu_reading *times)
+/* False if only the kernel can tell. The leader, member 0, gives the times. */
+static bool read_register(const struct perf_event_mmap_page *page, size_t member,
+                          struct upmu_reading *reading)
 {
 	uint32_t sequence;
 
@@ -101,18 +101,19 @@ static bool read_register(const struct perf_event_mmap_page *page, uint64_t *val
 		/* Where access is turned off, arm64 keeps the capability and gives no index. */
 		if (!page->cap_user_rdpmc || !index || unused_bits > 63)
 			return false;
-		if (times) {
+		if (member == 0) {
 			/* Stale times are harmless only while they call for no scaling. */
 			if (!page->cap_user_time && page->time_enabled != page->time_running)
 				return false;
 			uint64_t elapsed = page->cap_user_time ? time_since_update(page) : 0;
-			times->enabled_ns = page->time_enabled + elapsed;
-			times->running_ns = page->time_running + elapsed;
+			reading->enabled_ns = page->time_enabled + elapsed;
+			reading->running_ns = page->time_running + elapsed;
 		}
 		/* The kernel presets counters to negative numbers, so extend the sign. */
 		int64_t shifted =
 			(int64_t)(upmu_os_read_counter_register(index - 1) << unused_bits);
-		*value = (uint64_t)page->offset + (uint64_t)(shifted >> unused_bits);
+		reading->values[member] =
+			(uint64_t)page->offset + (uint64_t)(shifted >> unused_bits);
 	} while (sequence_of(page) != sequence);
 	return true;
 }
@@ -121,7 +122,7 @@ __attribute__((noinline)) static int read_registers(struct upmu_perf_group *grou
                                                     struct upmu_reading *reading)
 {
 	for (size_t i = 0; i < group->count; i++)
-		if (!read_register(group->members[i].page, &reading->values[i], i ? NULL : reading))
+		if (!read_register(group->members[i].page, i, reading))
 			return upmu_perf_read_group(group, reading);
 	return 0;
 }
