@@ -56,14 +56,14 @@ static const struct {
          {"store_mem", "store_mem_sse", "store_mem_avx", "store_mem_avx512"}},
 };
 
-/* Over as many bytes as ours, on every CPU. */
+/* Over as many bytes as ours, on every CPU. Its mean over a short run is the nearest to a peak. */
 static double likwid_gigabytes(const char *kernel, double bytes)
 {
 	char group[64];
 
 	snprintf(group, sizeof group, "N:%.0fkB", bytes / 1e3);
-	return number_after(OUTPUT_OF("likwid-bench", "-t", kernel, "-W", group), "", "MByte/s:") /
-	       1e3;
+	const char *text = OUTPUT_OF("likwid-bench", "-t", kernel, "-W", group, "-i", "10");
+	return number_after(text, "", "MByte/s:") / 1e3;
 }
 
 static void keep_best(double *best, double rate)
