@@ -46,6 +46,7 @@ struct upmu_batch_request {
 	struct upmu_place place;
 	const char *cgroup_path; /* or NULL */
 	bool at_exec;            /* start by itself when the task execs */
+	bool at_once;            /* an inherited counter starts as it opens */
 	const struct upmu_counter_request *counters;
 	size_t count;
 	/* A driver that knows why it fails says so here, in text from `arena`. */

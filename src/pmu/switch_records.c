@@ -55,6 +55,7 @@ static int open_records(const struct upmu_batch_request *request, void **handle,
 		return -ENOMEM;
 	records->inherit = target->inherit;
 	whole.attr.inherit = target->inherit;
+	whole.attr.disabled = !request->at_once;
 	whole.attr.enable_on_exec = request->at_exec;
 	whole.attr.context_switch = 1;
 	whole.attr.watermark = 1;

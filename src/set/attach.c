@@ -6,6 +6,7 @@
  * and the kernel does not say which. Closing a counter also removes its inherited copies. So close
  * every thread that could be a parent, which leaves the newcomers certainly bare, open them all,
  * and look again. Only a thread that ran can be a parent, so later rounds skip those that slept.
+ * To show which ran, the counters run from the moment that they open.
  */
 #include <stdlib.h>
 
@@ -65,7 +66,7 @@ static void close_possible_parents(struct upmu_set *set, bool were_running)
 			upmu_batch_close(*batch, false);
 }
 
-static int open_closed_batches(struct upmu_set *set, bool run_them)
+static int open_closed_batches(struct upmu_set *set)
 {
 	UPMU_EACH(item, set->batches) {
 		struct upmu_batch *batch = *item;
@@ -81,7 +82,8 @@ static int open_closed_batches(struct upmu_set *set, bool run_them)
 			                  batch->place.tid),
 			                 ("%s", refusal.why), ("%s", refusal.fix));
 		}
-		int result = run_them && can_be_inherited(batch) ? upmu_batch_start(batch) : 0;
+		int result =
+			set->opens_running && can_be_inherited(batch) ? upmu_batch_start(batch) : 0;
 		if (result < 0)
 			return upmu_fail_system(-result, "start a counter");
 	}
@@ -102,11 +104,12 @@ static void stop_and_forget(struct upmu_set *set)
 
 int upmu_attach_settle(struct upmu_set *set)
 {
-	/* Running them would make samples before the set is started. */
-	bool may_run = set->target.inherit && !set->dispatcher.handler, were_running = false;
 	uint64_t deadline = upmu_os_now_ns() + LONGEST_ATTACH_NS;
-	bool counts_threads = false;
+	bool counts_threads = false, were_running = false;
 	int result = 0;
+
+	/* Running them would make samples before the set is started. */
+	set->opens_running = set->target.inherit && !set->dispatcher.handler;
 
 	UPMU_EACH(batch, set->batches)
 		counts_threads |= (*batch)->thread != NULL;
@@ -128,12 +131,13 @@ int upmu_attach_settle(struct upmu_set *set)
 					result = upmu_lanes_add_thread(set, *unit,
 					                               set->threads.items[i]);
 		if (result == 0)
-			result = open_closed_batches(set, may_run);
-		were_running = may_run;
+			result = open_closed_batches(set);
+		were_running = set->opens_running;
 		/* Threads that start from now on are not wanted, so there is nothing to chase. */
 		if (!set->target.inherit)
 			break;
 	}
+	set->opens_running = false;
 	if (were_running)
 		stop_and_forget(set);
 	return result;

@@ -14,6 +14,7 @@ static struct upmu_batch_request request_at(struct upmu_set *set, const struct u
 		.cgroup_path = event->cgroup ? event->cgroup->path : NULL,
 		.at_exec = set->target.kind == UPMU_TARGET_COMMAND && place.tid >= 0 &&
 	                   !(set->flags & UPMU_OPEN_DELAYED),
+		.at_once = set->opens_running,
 	};
 }
 
@@ -49,6 +50,26 @@ static int check_fit(struct upmu_lane *lane, struct upmu_batch_request request, 
 	request.at_exec = true;
 	int result = open_and_close(lane->driver, &request, failed);
 	lane->is_known_to_fit = result == 0;
+	return result;
+}
+
+/*
+ * When a thread forks between two opens, the kernel may swap its counters with the child's copies.
+ * The leader is then another task's, and the next member is refused as if it did not fit.
+ */
+static int open_handle(struct upmu_batch *batch, const struct upmu_batch_request *request,
+                       size_t *failed)
+{
+	enum {
+		MOST_TRIES = 32
+	};
+	int tries = batch->thread && request->target->inherit ? MOST_TRIES : 1, result;
+
+	do {
+		result = check_fit(batch->lane, *request, failed);
+		if (result == 0)
+			result = batch->lane->driver->open(request, &batch->handle, failed);
+	} while (result == -EINVAL && *failed > 0 && --tries > 0);
 	return result;
 }
 
@@ -96,9 +117,7 @@ bool upmu_batch_open(struct upmu_set *set, struct upmu_batch *batch, struct upmu
 	request.counters = counters;
 	request.count = batch->count;
 	if (result == 0)
-		result = check_fit(lane, request, &failed);
-	if (result == 0)
-		result = lane->driver->open(&request, &batch->handle, &failed);
+		result = open_handle(batch, &request, &failed);
 	if (result == 0) {
 		batch->plain_fd =
 			lane->driver->plain_fd ? lane->driver->plain_fd(batch->handle) : -1;

@@ -165,6 +165,7 @@ struct upmu_set {
 	UPMU_VECTOR(struct upmu_unit *) units;
 	UPMU_VECTOR(struct upmu_cpu) cpus; /* by CPU number */
 	bool missed_threads;
+	bool opens_running; /* while attaching: see attach.c */
 	bool knows_rights;
 	struct upmu_rights rights;
 	struct upmu_dispatcher dispatcher;

@@ -46,8 +46,7 @@ static void share_race(void)
 	assert_true(race != MAP_FAILED);
 }
 
-/* The threads touch nothing until the attach is over, when a second set can count them at leisure.
- */
+/* The threads touch nothing until the attach is over, when a second set can count them too. */
 static void race_once(const char *events, size_t pause_us)
 {
 	struct worker worker;

@@ -245,6 +245,20 @@ TEST(the_largest_group_is_read_whole)
 	upmu_close(set);
 }
 
+TEST(a_member_refused_because_its_thread_forked_is_retried)
+{
+	fake_boot_plain(4);
+	fake.failing_call = fake.calls + 2;
+	fake.failing_code = EINVAL;
+	struct upmu_set *set =
+		start_set("{faults,minor-faults}", OPTIONS(.flags = UPMU_OPEN_INHERIT));
+
+	assert_true(fake.calls > fake.failing_call);
+	RUN(.steps = 10);
+	assert_measured(read_first(set), 10 * FAULTS_A_STEP);
+	upmu_close(set);
+}
+
 TEST(a_read_torn_by_a_child_is_retried)
 {
 	fake_boot_plain(4);
@@ -297,6 +311,7 @@ int main(void)
 		cmocka_unit_test(a_group_of_four_takes_one_call_and_no_allocation),
 		cmocka_unit_test(no_kind_of_read_allocates_while_events_take_turns),
 		cmocka_unit_test(the_largest_group_is_read_whole),
+		cmocka_unit_test(a_member_refused_because_its_thread_forked_is_retried),
 		cmocka_unit_test(a_read_torn_by_a_child_is_retried),
 		cmocka_unit_test(a_group_that_stays_torn_says_so_and_then_catches_up),
 	};

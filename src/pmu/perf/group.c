@@ -52,7 +52,7 @@ static int open_member(struct upmu_perf_group *group, const struct upmu_batch_re
 	set_exclusions(attr, counter->modifiers.bits);
 	/* The leader's state is the group's. */
 	if (group->count == 0) {
-		attr->disabled = 1;
+		attr->disabled = !request->at_once;
 		attr->enable_on_exec = request->at_exec;
 		for (size_t i = 0; i < request->count; i++) {
 			attr->pinned |=
