@@ -25,6 +25,9 @@ Nothing is opened, so the answer does not depend on this user's rights, and
 *-C*, *--cpu* _CPUS_
 	Plan for these CPUs, such as *0-3,8*.
 
+*-e*, *--event* _EVENTS_
+	The same as giving them as arguments.
+
 *-j*, *--json*
 	Print one object for each event, describing its best way: *event*, *quality*,
 	*scope*, *unit*, *source*, *note* and *counters*.

@@ -15,8 +15,8 @@ that worked. A number in brackets refers to a note below the list, which says
 what limits the event, or why it is not usable and the fix.
 
 _PATTERN_ is a glob, or else any part of a name in any case. It is matched
-against names, aliases and kinds: *hardware*, *software*, *cache*, *tool*,
-*portable*, *pmu*, *tracepoint* and *vendor*. When more than 16 tracepoints
+against names, aliases and kinds: *hardware* or *hw*, *software* or *sw*, *cache*,
+*tool*, *portable*, *pmu*, *tracepoint* and *vendor*. When more than 16 tracepoints
 match, the first is tried for all of them.
 
 With *--exe* or *-p*, it lists a program's own events instead, with their

@@ -18,6 +18,7 @@ struct explainer {
 static const struct option_spec explain_options[] = {
 	{'a', "all-cpus", NULL, "plan for the whole machine, not for a task", NULL},
 	{'C', "cpu", "CPUS", "plan for these CPUs, such as 0-3,8", NULL},
+	{'e', "event", "EVENTS", "the same as giving them as arguments", NULL},
 	{'j', "json", NULL, "print each event's best alternative as a line of JSON", NULL},
 	{0},
 };

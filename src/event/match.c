@@ -8,6 +8,9 @@
 
 bool upmu_listing_matches(const char *pattern, const struct upmu_listing *listing)
 {
+	/* perf's names for two kinds. */
+	if (pattern && (strcmp(pattern, "hw") == 0 || strcmp(pattern, "sw") == 0))
+		return strcmp(listing->kind, *pattern == 'h' ? "hardware" : "software") == 0;
 	if (!pattern || upmu_same_name(pattern, listing->kind))
 		return true;
 	if (upmu_is_glob(pattern))

@@ -12,6 +12,11 @@ static int read_selection(struct upmu_resolver *resolver, const char *rest,
 
 	if (!*rest)
 		return 0;
+	if (*rest == '*')
+		return UPMU_FAIL_RESOLVING(
+			resolver, EINVAL, column, "syntax error",
+			("a wildcard cannot stand for a program's events"),
+			("name each one; upmu list --exe FILE or -p PID shows them"));
 	if (*rest != '.')
 		return UPMU_FAIL_RESOLVING(
 			resolver, EINVAL, column, "syntax error",

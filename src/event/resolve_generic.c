@@ -37,8 +37,11 @@ int upmu_plan_on_cores(struct upmu_resolver *resolver, const struct upmu_generic
 	UPMU_EACH(pmu, table->pmus)
 		if (pmu->kind == UPMU_PMU_CORE)
 			UPMU_PUSH(arena, cores, pmu);
-	if (!table->pmus.count)
+	if (!table->pmus.count) {
 		UPMU_PUSH(arena, cores, &upmu_assumed_core);
+		if (*resolver->plan->machine->root)
+			alternative.note = "the root lists no PMUs, so a core PMU is assumed";
+	}
 
 	UPMU_EACH(core, cores) {
 		struct upmu_planned_counter counter;

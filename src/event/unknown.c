@@ -37,8 +37,7 @@ static int fail_unknown_pmu(struct upmu_resolver *resolver, const struct upmu_pm
 	         *nearest.best ? upmu_arena_printf(resolver->arena, "%s?", nearest.best) : known));
 }
 
-/* "cycles:uz" reads as one name, since z is no modifier. */
-static int fail_if_bad_modifier(struct upmu_resolver *resolver)
+int upmu_fail_if_bad_modifier(struct upmu_resolver *resolver)
 {
 	const struct upmu_requested_event *requested = resolver->requested;
 	size_t length = strcspn(requested->word, ":");
@@ -54,6 +53,38 @@ static int fail_if_bad_modifier(struct upmu_resolver *resolver)
 	return UPMU_FAIL_RESOLVING(
 		resolver, EINVAL, requested->column + (int)length, "syntax error",
 		("'%.1s' is not a modifier", requested->word + length), (UPMU_MODIFIER_HELP));
+}
+
+/* Names that people bring from PAPI, or from a machine with other PMUs. */
+static int fail_if_named_otherwise(struct upmu_resolver *resolver)
+{
+	static const struct {
+		char theirs[16];
+		char ours[24];
+	} names[] = {
+		{"PAPI_TOT_CYC", "cycles"},
+		{"PAPI_TOT_INS", "instructions"},
+		{"PAPI_REF_CYC", "ref-cycles"},
+		{"PAPI_BR_INS", "branches"},
+		{"PAPI_BR_MSP", "branch-misses"},
+		{"PAPI_L1_DCM", "L1-dcache-load-misses"},
+		{"PAPI_L1_ICM", "L1-icache-load-misses"},
+		{"PAPI_L3_TCM", "llc-misses"},
+		{"PAPI_TLB_DM", "dTLB-load-misses"},
+		{"PAPI_TLB_IM", "iTLB-load-misses"},
+		{"power", "energy"},
+		{"uncore_imc", "mem-bytes"},
+	};
+	const struct upmu_requested_event *requested = resolver->requested;
+
+	for (size_t i = 0; i < UPMU_LENGTH(names); i++)
+		if (strcmp(requested->word, names[i].theirs) == 0)
+			return UPMU_FAIL_RESOLVING(
+				resolver, ENOENT, requested->column,
+				requested->has_slashes ? "unknown PMU" : "unknown event",
+				("this machine has nothing called %s", requested->word),
+				("try %s, which is one name for every machine", names[i].ours));
+	return 0;
 }
 
 static int offer_vendor_name(const char *name, const char *description, void *nearest)
@@ -72,7 +103,9 @@ int upmu_fail_unknown_event(struct upmu_resolver *resolver)
 	int result = upmu_machine_pmus(resolver->plan->machine, &table);
 
 	if (result == 0)
-		result = fail_if_bad_modifier(resolver);
+		result = upmu_fail_if_bad_modifier(resolver);
+	if (result == 0)
+		result = fail_if_named_otherwise(resolver);
 	if (result < 0)
 		return result;
 	if (resolver->fields.count || (requested->has_slashes && !requested->terms.count))

@@ -36,6 +36,8 @@ int upmu_resolve_vendor(struct upmu_resolver *resolver)
 	if (resolver->fields.count || upmu_vendor_problem(resolver->plan->machine) ||
 	    !upmu_pfm_encode(requested->word, &found))
 		return 0;
+	if (found.problem && upmu_fail_if_bad_modifier(resolver) < 0)
+		return -EINVAL;
 	if (found.problem)
 		return UPMU_FAIL_RESOLVING(
 			resolver, ENOENT, requested->column, "bad vendor event",

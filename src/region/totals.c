@@ -14,8 +14,8 @@
 	"it covers more than the thread, so where threads were in the region together it counts "  \
 	"more than once"
 #define MOSTLY_MARKERS                                                                             \
-	"more than a tenth of this is the markers' own work; fix: mark longer stretches, or "      \
-	"count fewer events"
+	"at least %.0f%% of this is the markers' own work; fix: mark longer stretches, or count "  \
+	"fewer events"
 #define INCOMPLETE "may be too low: some passes were lost, as the report's problems say"
 
 static const struct {
@@ -165,7 +165,11 @@ static void qualify(struct upmu_regions *regions, struct upmu_result_row *result
 		struct upmu_value *value = &result->values[i];
 
 		if (value->raw && 10 * shares[i] > (double)value->raw)
-			lower(&snapshot->arena, value, UPMU_MEASURED, MOSTLY_MARKERS);
+			lower(&snapshot->arena, value, UPMU_MEASURED,
+			      upmu_arena_printf(&snapshot->arena, MOSTLY_MARKERS,
+			                        shares[i] < (double)value->raw
+			                                ? 100 * shares[i] / (double)value->raw
+			                                : 99));
 		if (result->region.thread_count > 1 && value->scope != UPMU_SCOPE_TASK)
 			lower(&snapshot->arena, value, UPMU_ESTIMATE, SHARED_SCOPE);
 		if (!by_thread && (snapshot->passes_without_room || snapshot->damaged))

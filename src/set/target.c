@@ -245,7 +245,10 @@ int upmu_target_open(struct upmu_set *set, const struct upmu_options *options)
 		return UPMU_FAIL(EINVAL, ("upmu_open: bad options"), ("%s", problem),
 		                 ("see struct upmu_options in <upmu/upmu.h>"));
 	set->target.kind = options->target;
-	set->target.command = upmu_command_hold(options->command);
+	/* Beside other tasks or cgroups, a command is not what is measured. */
+	if (options->target == UPMU_TARGET_COMMAND || options->target == UPMU_TARGET_CPUS ||
+	    options->target == UPMU_TARGET_MACHINE)
+		set->target.command = upmu_command_hold(options->command);
 	set->target.cpus = set->plan->cpus;
 	set->pace = (struct upmu_pace){.period = options->period, .frequency = options->frequency};
 

@@ -241,6 +241,12 @@ class OfARunningProcess(MarkedTest):
         self.need_nobody()
         self.check_counts_from_attaching(uid=NOBODY)
 
+    def test_a_command_beside_it_only_sets_how_long(self):
+        process = self.start_marked("wait")
+        spin = "i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done"
+        output = self.stat("-j", "-p", process.pid, "-e", "app:requests,user_time", "sh", "-c", spin)
+        self.assertEqual(values(output), [("app:requests", 0), ("user_time", 0)])
+
     def test_counting_stops_at_exec(self):
         process = self.start_marked("wait fire=1 exec fire=10")
         running = self.start_stat("-j", "-p", process.pid, "-e", "app:requests")

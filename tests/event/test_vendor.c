@@ -42,6 +42,7 @@ TEST(a_vendors_name_is_encoded)
 TEST(a_miss_says_that_spellings_differ)
 {
 	pretend_skylake();
+	assert_list_fails("task-clock:x", EINVAL, 12, "not a modifier");
 	assert_list_fails("cs,no_such.vendor_event", ENOENT, 4, "spellings differ");
 	assert_list_fails("LONGEST_LAT_CACHE:NO_SUCH_MASK", ENOENT, 1, "spellings differ");
 	assert_list_fails("LONGEST_LAT_CAHCE:MISS", ENOENT, 1,

@@ -308,6 +308,12 @@ int stat_config_parse(struct stat_config *config, struct option_parser *parser)
 	}
 	if (*parser->rest)
 		config->command = (const char *const *)parser->rest;
+	if (id == 0 && *parser->rest && strcmp(parser->rest[-1], "--") != 0 &&
+	    (strcmp(*parser->rest, "record") == 0 || strcmp(*parser->rest, "report") == 0))
+		return cli_misuse(
+			"upmu stat has no subcommands",
+			"save counts with -j -o FILE, or put -- before a program of that name",
+			"perf's `stat %s` is not supported", *parser->rest);
 	return id;
 }
 

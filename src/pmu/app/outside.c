@@ -153,6 +153,12 @@ static void say(struct upmu_remark *remark, enum upmu_quality quality, const cha
 	snprintf(remark->fix, sizeof remark->fix, "%s", refusal.fix);
 }
 
+static bool leaves_out_newcomers(const struct upmu_target_facts *target)
+{
+	return !target->inherit &&
+	       (target->kind == UPMU_TARGET_COMMAND || target->kind == UPMU_TARGET_PROCESSES);
+}
+
 static void remark(void *handle, size_t index, struct upmu_remark *remark)
 {
 	const struct upmu_audience *audience = handle;
@@ -161,6 +167,11 @@ static void remark(void *handle, size_t index, struct upmu_remark *remark)
 	if (audience->missed.why)
 		say(remark, counter->is_defined ? UPMU_ESTIMATE : UPMU_UNAVAILABLE,
 		    counter->is_defined ? "too low: " : "", audience->missed);
+	else if (!audience->has_heard_any && leaves_out_newcomers(audience->target))
+		say(remark, UPMU_UNAVAILABLE, "",
+		    (struct upmu_refusal){"the command's own process has offered no events, and "
+		                          "its children are left out",
+		                          "count its children too, by leaving out -i"});
 	else if (!audience->has_heard_any)
 		say(remark, UPMU_UNAVAILABLE, "",
 		    (struct upmu_refusal){
@@ -201,7 +212,10 @@ static void describe(const struct upmu_target_facts *target,
 	description->scope = UPMU_SCOPE_TASK;
 	if (target->kind == UPMU_TARGET_CPUS && counter->plan->config[0] != UPMU_APP_TOTAL)
 		description->note = "covers every CPU: keys are not kept by CPU";
-	else if (!target->command && (target->inherit || target->kind != UPMU_TARGET_PROCESSES))
+	else if (leaves_out_newcomers(target))
+		description->note = "covers the whole process, with the new threads that other "
+		                    "events leave out";
+	else if (!target->command)
 		description->note = "leaves out child processes, and any program that it execs";
 }
 
