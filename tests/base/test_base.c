@@ -107,8 +107,12 @@ TEST(the_nearest_name_is_the_closest_that_is_close)
 	assert_string_equal(nearest.best, "branches");
 }
 
-#define IN_LIBC(F) F(getpid) F(getppid)
-#define NOT_IN_LIBC(F) F(getpid) F(upmu_version)
+#define IN_LIBC(F)                                                                                 \
+	F(getpid)                                                                                  \
+	F(getppid)
+#define NOT_IN_LIBC(F)                                                                             \
+	F(getpid)                                                                                  \
+	F(upmu_version)
 
 TEST(an_optional_library_loads_or_names_its_package)
 {

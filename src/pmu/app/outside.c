@@ -214,7 +214,7 @@ static void describe(const struct upmu_target_facts *target,
 		description->note = "covers every CPU: keys are not kept by CPU";
 	else if (leaves_out_newcomers(target))
 		description->note = "covers the whole process, with the new threads that other "
-		                    "events leave out";
+				    "events leave out";
 	else if (!target->command)
 		description->note = "leaves out child processes, and any program that it execs";
 }
