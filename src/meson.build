@@ -98,6 +98,7 @@ library_sources += files(has_libpfm ? 'event/pfm.c' : 'event/pfm_absent.c')
 
 subdir('region')
 subdir('metric')
+subdir('tasks')
 
 library_dependencies = [dependency('threads'), cc.find_library('dl', required: false)]
 

@@ -27,6 +27,7 @@ subdir('pmu')
 subdir('set')
 subdir('metric')
 subdir('region')
+subdir('tasks')
 subdir('app')
 subdir('examples')
 

@@ -153,6 +153,21 @@ int upmu_find_cgroup_mount(const struct upmu_machine *machine, struct upmu_arena
 	return result < 0 ? upmu_fail_system(-result, "read the list of mounts") : 0;
 }
 
+int upmu_find_cgroup2_mount(const struct upmu_machine *machine, struct upmu_arena *arena,
+                            const char **mount)
+{
+	static const char *const usual[] = {"", "/unified"};
+	struct statfs status;
+
+	for (size_t i = 0; i < UPMU_LENGTH(usual); i++) {
+		*mount = upmu_arena_printf(arena, "%s/sys/fs/cgroup%s", machine->root, usual[i]);
+		if (statfs(*mount, &status) == 0 && status.f_type == CGROUP2_SUPER_MAGIC)
+			return 0;
+	}
+	int result = find_mount(arena, "cgroup2", NULL, mount);
+	return result < 0 ? upmu_fail_system(-result, "read the list of mounts") : 0;
+}
+
 int upmu_open_cgroup(const char *mount, const char *name, struct upmu_arena *arena,
                      const char **path)
 {

@@ -15,6 +15,10 @@ const char *upmu_find_tracepoints(struct upmu_machine *machine, struct upmu_aren
 int upmu_find_cgroup_mount(const struct upmu_machine *machine, struct upmu_arena *arena,
                            const char **mount);
 
+/* The same for version 2, whichever has that controller. */
+int upmu_find_cgroup2_mount(const struct upmu_machine *machine, struct upmu_arena *arena,
+                            const char **mount);
+
 /* Opens a cgroup's folder, named from the hierarchy's root or by its full path. */
 int upmu_open_cgroup(const char *mount, const char *name, struct upmu_arena *arena,
                      const char **path);

@@ -7,10 +7,15 @@
 
 #define UPMU_NS_PER_SECOND 1000000000ULL
 
-static inline uint64_t upmu_os_now_ns(void)
+static inline uint64_t upmu_os_clock_ns(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return (uint64_t)now.tv_sec * UPMU_NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t upmu_os_now_ns(void)
+{
+	return upmu_os_clock_ns(CLOCK_MONOTONIC);
 }

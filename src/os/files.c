@@ -106,8 +106,8 @@ int upmu_os_each_line(const char *path, bool (*callback)(char *line, void *conte
 	return result;
 }
 
-int upmu_os_each_entry(const char *path, int (*callback)(const char *name, void *context),
-                       void *context)
+static int each_entry(const char *path, bool only_folders,
+                      int (*callback)(const char *name, void *context), void *context)
 {
 	alignas(struct dirent64) char entries[8192];
 	int fd = upmu_os_open(path, O_DIRECTORY);
@@ -120,7 +120,7 @@ int upmu_os_each_entry(const char *path, int (*callback)(const char *name, void 
 		for (ssize_t at = 0; at < got && result == 0;) {
 			const struct dirent64 *entry = (const void *)(entries + at);
 
-			if (entry->d_name[0] != '.')
+			if (entry->d_name[0] != '.' && (!only_folders || entry->d_type == DT_DIR))
 				result = callback(entry->d_name, context);
 			at += entry->d_reclen;
 		}
@@ -128,6 +128,18 @@ int upmu_os_each_entry(const char *path, int (*callback)(const char *name, void 
 		result = -errno;
 	close(fd);
 	return result;
+}
+
+int upmu_os_each_entry(const char *path, int (*callback)(const char *name, void *context),
+                       void *context)
+{
+	return each_entry(path, false, callback, context);
+}
+
+int upmu_os_each_folder(const char *path, int (*callback)(const char *name, void *context),
+                        void *context)
+{
+	return each_entry(path, true, callback, context);
 }
 
 struct listing {

@@ -37,6 +37,10 @@ int upmu_os_each_line(const char *path, bool (*callback)(char *line, void *conte
 int upmu_os_each_entry(const char *path, int (*callback)(const char *name, void *context),
                        void *context);
 
+/* The same for folders alone, on a file system that says which they are. */
+int upmu_os_each_folder(const char *path, int (*callback)(const char *name, void *context),
+                        void *context);
+
 /* Those entries, with the numbers in their names in order: x_2 before x_10. */
 int upmu_os_list(struct upmu_arena *arena, const char *path, upmu_names *names);
 

@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -72,34 +73,83 @@ uint64_t upmu_os_ticks_to_ns(uint64_t ticks)
 	return ticks * (UPMU_NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
-int upmu_os_task_time(pid_t tid, enum upmu_time_extent extent, struct upmu_cpu_time *time)
-{
-	enum {
-		AFTER_NAME = 3,
-		UTIME = 14,
-		STIME,
-		CUTIME,
-		CSTIME
-	};
-	uint64_t fields[CSTIME + 1] = {0};
+/* The fields of /proc/PID/stat, as proc(5) numbers them. */
+enum {
+	STATE = 3,
+	FLAGS = 9,
+	UTIME = 14,
+	STIME,
+	CUTIME,
+	CSTIME,
+	STARTTIME = 22,
+	PROCESSOR = 39,
+};
+
+#define PF_EXITING 0x4
+
+struct stat_file {
 	char text[2048];
-	int result = upmu_os_read_text(extent == UPMU_TIME_OF_THREAD
-	                                       ? UPMU_PATH("/proc/%d/task/%d/stat", tid, tid)
-	                                       : UPMU_PATH("/proc/%d/stat", tid),
-	                               text, sizeof text);
+	const char *name_end;
+	uint64_t fields[PROCESSOR + 1];
+};
+
+static int read_stat(pid_t tid, bool of_thread, struct stat_file *file)
+{
+	int result = upmu_os_read_text(of_thread ? UPMU_PATH("/proc/%d/task/%d/stat", tid, tid)
+	                                         : UPMU_PATH("/proc/%d/stat", tid),
+	                               file->text, sizeof file->text);
 
 	if (result < 0)
 		return result;
 	/* The name may hold spaces and parentheses of its own. */
-	const char *at = strrchr(text, ')');
-	for (int field = AFTER_NAME; field <= CSTIME; field++) {
+	const char *at = file->name_end = strrchr(file->text, ')');
+	for (int field = STATE; field <= PROCESSOR; field++) {
 		at = at ? strchr(at, ' ') : NULL;
 		if (!at++)
 			return -EIO;
-		upmu_scan_number(&at, 10, &fields[field]);
+		if (upmu_scan_number(&at, 10, &file->fields[field]) < 0)
+			file->fields[field] = 0;
 	}
+	return 0;
+}
+
+int upmu_os_task_time(pid_t tid, enum upmu_time_extent extent, struct upmu_cpu_time *time)
+{
+	struct stat_file file;
+	const uint64_t *fields = file.fields;
+	int result = read_stat(tid, extent == UPMU_TIME_OF_THREAD, &file);
+
+	if (result < 0)
+		return result;
 	bool children = extent == UPMU_TIME_WITH_CHILDREN;
 	time->user_ns = upmu_os_ticks_to_ns(fields[UTIME] + (children ? fields[CUTIME] : 0));
 	time->system_ns = upmu_os_ticks_to_ns(fields[STIME] + (children ? fields[CSTIME] : 0));
 	return 0;
+}
+
+int upmu_os_task_facts(pid_t tid, struct upmu_task_facts *facts)
+{
+	struct stat_file file;
+	int result = read_stat(tid, true, &file);
+	const char *name = result == 0 ? strchr(file.text, '(') : NULL;
+
+	if (!name++)
+		return result < 0 ? result : -EIO;
+	size_t length = (size_t)(file.name_end - name);
+	*facts = (struct upmu_task_facts){
+		.start_ns = upmu_os_ticks_to_ns(file.fields[STARTTIME]),
+		.cpu = (int)file.fields[PROCESSOR],
+		.has_ended = file.fields[FLAGS] & PF_EXITING,
+	};
+	memcpy(facts->name, name, length < sizeof facts->name ? length : sizeof facts->name - 1);
+	return 0;
+}
+
+bool upmu_os_is_in_pid_namespace(void)
+{
+	/* The kernel's PROC_PID_INIT_INO, which has never changed. */
+	const ino_t first_namespace = 0xeffffffc;
+	struct stat status;
+
+	return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != first_namespace;
 }

@@ -24,6 +24,17 @@ struct upmu_task_status {
 
 int upmu_os_task_status(pid_t tid, struct upmu_task_status *status);
 
+struct upmu_task_facts {
+	char name[16];
+	uint64_t start_ns; /* CLOCK_BOOTTIME, cut down to a clock tick */
+	int cpu;           /* where it last ran */
+	bool has_ended;    /* or has begun to */
+};
+
+int upmu_os_task_facts(pid_t tid, struct upmu_task_facts *facts);
+
+bool upmu_os_is_in_pid_namespace(void);
+
 /* In clock ticks' steps, usually 10 ms. */
 struct upmu_cpu_time {
 	uint64_t user_ns;

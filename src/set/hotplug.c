@@ -36,7 +36,7 @@ void upmu_hotplug_disarm(struct upmu_cpu *cpu)
 	upmu_os_perf_close(cpu->canary[0]);
 }
 
-static bool canary_lives(const struct upmu_cpu *cpu)
+bool upmu_hotplug_lives(const struct upmu_cpu *cpu)
 {
 	uint64_t count_and_values[3];
 
@@ -49,7 +49,7 @@ void upmu_hotplug_check(struct upmu_set *set, int first, int end)
 	for (int number = first; number < end; number++) {
 		struct upmu_cpu *cpu = &set->cpus.items[number];
 
-		if (!cpu->is_watched || !cpu->is_up || canary_lives(cpu))
+		if (!cpu->is_watched || !cpu->is_up || upmu_hotplug_lives(cpu))
 			continue;
 		cpu->has_died = true;
 		UPMU_EACH(batch, cpu->batches)

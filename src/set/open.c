@@ -129,6 +129,34 @@ int upmu_open(struct upmu_set **set, const char *events, const struct upmu_optio
 	return 0;
 }
 
+static void keep_open_batches(upmu_batches *batches)
+{
+	size_t kept = 0;
+
+	UPMU_EACH(batch, *batches)
+		if ((*batch)->handle)
+			batches->items[kept++] = *batch;
+	batches->count = kept;
+}
+
+void upmu_set_keep_shared_hardware(struct upmu_set *set)
+{
+	UPMU_EACH(batch, set->batches)
+		if ((*batch)->lane->anchor->kind != UPMU_PMU_UNCORE)
+			upmu_batch_close(*batch, false);
+	UPMU_EACH(event, set->events)
+		if (event->splitter && !event->splitter->handle)
+			event->splitter = NULL;
+	keep_open_batches(&set->batches);
+	keep_open_batches(&set->switched);
+	keep_open_batches(&set->dispatcher.draining);
+	UPMU_EACH(cpu, set->cpus) {
+		upmu_hotplug_disarm(cpu);
+		keep_open_batches(&cpu->batches);
+	}
+	set->watches_cpus = false;
+}
+
 void upmu_set_free(struct upmu_set *set)
 {
 	bool after_fork = !upmu_os_is_owner(&set->owner);

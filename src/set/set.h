@@ -190,6 +190,8 @@ static inline void upmu_set_unlock(struct upmu_set *set)
 
 /* open.c */
 void upmu_set_free(struct upmu_set *set);
+/* Closes every other counter of a set that has not been started, and has no handler. */
+void upmu_set_keep_shared_hardware(struct upmu_set *set);
 
 /* target.c: checks the options, and finds the threads, CPUs and cgroups. */
 int upmu_target_open(struct upmu_set *set, const struct upmu_options *options);
@@ -259,6 +261,9 @@ struct upmu_refusal upmu_explain_denial(struct upmu_set *set, const struct upmu_
 int upmu_try_place(struct upmu_place place);
 
 /* hotplug.c */
+/* The longest that a returning CPU goes uncounted where the kernel's notices do not reach. */
+#define UPMU_HOTPLUG_POLL_NS 250000000
+bool upmu_hotplug_lives(const struct upmu_cpu *cpu);
 int upmu_hotplug_arm(struct upmu_cpu *cpu, int number);
 void upmu_hotplug_disarm(struct upmu_cpu *cpu);
 void upmu_hotplug_check(struct upmu_set *set, int first, int end);

@@ -9,9 +9,6 @@
 
 #include "set/set.h"
 
-/* The longest that a returning CPU goes uncounted where the kernel's notices do not reach. */
-#define HOTPLUG_POLL_NS 250000000
-
 /* Keeps a new descriptor in `*slot`, and watches it. */
 static int add(struct upmu_dispatcher *dispatcher, int *slot, int fd)
 {
@@ -25,7 +22,8 @@ static int add(struct upmu_dispatcher *dispatcher, int *slot, int fd)
 
 static int watch_hotplug(struct upmu_dispatcher *dispatcher)
 {
-	struct itimerspec every = {{.tv_nsec = HOTPLUG_POLL_NS}, {.tv_nsec = HOTPLUG_POLL_NS}};
+	struct itimerspec every = {{.tv_nsec = UPMU_HOTPLUG_POLL_NS},
+	                           {.tv_nsec = UPMU_HOTPLUG_POLL_NS}};
 	struct sockaddr_nl from_kernel = {.nl_family = AF_NETLINK, .nl_groups = 1};
 	int result = add(dispatcher, &dispatcher->timer_fd,
 	                 UPMU_NEW_FD(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)));

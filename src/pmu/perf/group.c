@@ -23,6 +23,21 @@ static void set_exclusions(struct perf_event_attr *attr, unsigned modifiers)
 	attr->exclude_idle = (modifiers & UPMU_MOD_NOT_IDLE) != 0;
 }
 
+void upmu_perf_encode(union upmu_perf_attr *whole, const struct upmu_planned_counter *plan,
+                      struct upmu_modifiers modifiers)
+{
+	struct perf_event_attr *attr = &whole->attr;
+
+	attr->type = (uint32_t)plan->type;
+	attr->config = plan->config[0];
+	attr->config1 = plan->config[1];
+	attr->config2 = plan->config[2];
+	whole->words[UPMU_PERF_CONFIG3_WORD] = plan->config[3];
+	attr->bp_type = plan->breakpoint_access;
+	attr->precise_ip = modifiers.precise & 3;
+	set_exclusions(attr, modifiers.bits);
+}
+
 static bool any_samples(const struct upmu_batch_request *request)
 {
 	for (size_t i = 0; i < request->count; i++)
@@ -38,18 +53,12 @@ static int open_member(struct upmu_perf_group *group, const struct upmu_batch_re
 	union upmu_perf_attr whole = {{0}};
 	struct perf_event_attr *attr = &whole.attr;
 
-	attr->type = (uint32_t)plan->type;
-	attr->config = plan->config[0];
-	attr->config1 = plan->config[1] | (counter->user_reads ? plan->user_read_config1 : 0);
-	attr->config2 = plan->config[2];
-	whole.words[UPMU_PERF_CONFIG3_WORD] = plan->config[3];
-	attr->bp_type = plan->breakpoint_access;
+	upmu_perf_encode(&whole, plan, counter->modifiers);
+	attr->config1 |= counter->user_reads ? plan->user_read_config1 : 0;
 	attr->read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED |
 	                    PERF_FORMAT_TOTAL_TIME_RUNNING |
 	                    (group->reads_lost ? UPMU_PERF_FORMAT_LOST : 0);
 	attr->inherit = request->target->inherit && request->place.tid >= 0;
-	attr->precise_ip = counter->modifiers.precise & 3;
-	set_exclusions(attr, counter->modifiers.bits);
 	/* The leader's state is the group's. */
 	if (group->count == 0) {
 		attr->disabled = !request->at_once;

@@ -49,6 +49,10 @@ struct upmu_perf_group {
 	struct upmu_perf_member members[];
 };
 
+/* Sets what is counted, and leaves the rest of the attributes alone. */
+void upmu_perf_encode(union upmu_perf_attr *whole, const struct upmu_planned_counter *plan,
+                      struct upmu_modifiers modifiers);
+
 /* Reads through the kernel. */
 int upmu_perf_read_group(struct upmu_perf_group *group, struct upmu_reading *reading);
 

@@ -1,0 +1,341 @@
+/* SPDX-License-Identifier: MIT */
+/* The method BPF: giving the program its counters, and reading its records. See bpf/layout.h. */
+#include <linux/bpf.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "os/files.h"
+#include "os/ring.h"
+#include "tasks/bpf_load.h"
+#include "tasks/tasks.h"
+
+/* By default the CPUs share this many records, and wake the library when theirs are half used. */
+#define MACHINE_RECORDS 16384
+#define MOST_DEFAULT_RECORDS 4096
+#define LEAST_DEFAULT_RECORDS 512
+#define LEAST_RECORDS 4
+
+_Static_assert(UPMU_BPF_MAX_COUNTERS == UPMU_TASKS_MAX_COUNTERS, "the program holds every counter");
+
+enum {
+	SWITCH_LINK = UPMU_BPF_LOADED_FDS,
+	EXIT_LINK,
+	FDS,
+};
+
+enum {
+	CPUS,
+	RECORDS,
+	WAKEUPS_CONSUMED,
+	WAKEUPS_PRODUCED,
+	MAPPINGS,
+};
+
+struct hook {
+	struct upmu_bpf_settings settings;
+	int fds[FDS];
+	struct {
+		void *start;
+		size_t bytes;
+	} mappings[MAPPINGS];
+};
+
+struct hooked_cpu {
+	struct upmu_bpf_totals seen;
+	size_t count;
+	int fds[UPMU_TASKS_MAX_COUNTERS];
+};
+
+int upmu_bpf_explain(int code)
+{
+	if (code == EPERM || code == EACCES)
+		return UPMU_FAIL(code, ("cannot use BPF"),
+		                 ("the kernel or a sandbox refuses BPF tracing to this process"),
+		                 ("run as root, or with CAP_BPF and CAP_PERFMON"));
+	if (upmu_os_exists("/sys/kernel/btf/vmlinux") < 0)
+		return UPMU_FAIL(ENOTSUP, ("cannot use BPF"),
+		                 ("the kernel's types are not in /sys/kernel/btf/vmlinux"),
+		                 ("use a kernel built with CONFIG_DEBUG_INFO_BTF"));
+	return UPMU_FAIL(code, ("cannot use BPF"),
+	                 ("the kernel did not take the BPF program: %s", upmu_errno_text(code)),
+	                 ("use Linux 5.10 or later, built with CONFIG_BPF_EVENTS"));
+}
+
+static int call_bpf(enum bpf_cmd command, union bpf_attr *attr)
+{
+	return UPMU_NEW_FD(syscall(SYS_bpf, command, attr, sizeof *attr));
+}
+
+/* Runs the program `flush` on a CPU, or here at -1, and gives its result. */
+static int run_flush(const struct hook *hook, enum upmu_bpf_request request, int cpu)
+{
+	uint64_t argument = request;
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof attr);
+	attr.test.prog_fd = (__u32)hook->fds[UPMU_BPF_FLUSH];
+	attr.test.ctx_in = (uintptr_t)&argument;
+	attr.test.ctx_size_in = sizeof argument;
+	attr.test.flags = cpu < 0 ? 0 : BPF_F_TEST_RUN_ON_CPU;
+	attr.test.cpu = cpu < 0 ? 0 : (__u32)cpu;
+	int result = call_bpf(BPF_PROG_TEST_RUN, &attr);
+	return result < 0 ? result : (int)attr.test.retval;
+}
+
+static int attach(struct hook *hook, size_t link, size_t program, const char *tracepoint)
+{
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof attr);
+	attr.raw_tracepoint.name = (uintptr_t)tracepoint;
+	attr.raw_tracepoint.prog_fd = (__u32)hook->fds[program];
+	hook->fds[link] = call_bpf(BPF_RAW_TRACEPOINT_OPEN, &attr);
+	return hook->fds[link] < 0 ? hook->fds[link] : 0;
+}
+
+static int map_all(struct hook *hook, size_t cpu_count)
+{
+	size_t page_bytes = (size_t)getpagesize();
+	const struct {
+		enum upmu_bpf_fd fd;
+		int writing;
+		size_t bytes;
+		size_t offset;
+	} wanted[MAPPINGS] = {
+		[CPUS] = {UPMU_BPF_CPUS, PROT_WRITE, cpu_count * sizeof(struct upmu_bpf_cpu), 0},
+		[RECORDS] = {UPMU_BPF_RECORDS, 0,
+	                     cpu_count * hook->settings.records *
+	                             upmu_bpf_record_bytes(&hook->settings),
+	                     0},
+		[WAKEUPS_CONSUMED] = {UPMU_BPF_WAKEUPS, PROT_WRITE, page_bytes, 0},
+		[WAKEUPS_PRODUCED] = {UPMU_BPF_WAKEUPS, 0, page_bytes, page_bytes},
+	};
+
+	for (size_t i = 0; i < MAPPINGS; i++) {
+		void *start = mmap(NULL, wanted[i].bytes, PROT_READ | wanted[i].writing, MAP_SHARED,
+		                   hook->fds[wanted[i].fd], (off_t)wanted[i].offset);
+
+		if (start == MAP_FAILED)
+			return -errno;
+		hook->mappings[i].start = start;
+		hook->mappings[i].bytes = wanted[i].bytes;
+	}
+	return 0;
+}
+
+static __u32 records_for(const struct upmu_tasks *tasks, const struct upmu_bpf_settings *settings)
+{
+	size_t asked = tasks->options.buffer_bytes / upmu_bpf_record_bytes(settings);
+	size_t share = MACHINE_RECORDS / tasks->cpus.count;
+	__u32 records = LEAST_RECORDS;
+
+	if (!tasks->options.buffer_bytes)
+		asked = share < LEAST_DEFAULT_RECORDS  ? LEAST_DEFAULT_RECORDS
+		        : share > MOST_DEFAULT_RECORDS ? MOST_DEFAULT_RECORDS
+		                                       : share;
+	while (2 * (size_t)records <= asked)
+		records *= 2;
+	return records;
+}
+
+static int open_hook(struct upmu_tasks *tasks)
+{
+	struct hook *hook = tasks->state = calloc(1, sizeof *hook);
+
+	if (!hook)
+		return UPMU_FAIL_MEMORY();
+	for (size_t i = 0; i < FDS; i++)
+		hook->fds[i] = -1;
+	hook->settings.counters = (__u32)tasks->counter_count;
+	hook->settings.software_counters = (__u32)tasks->software_count;
+	hook->settings.records = records_for(tasks, &hook->settings);
+	int result = upmu_bpf_load(&hook->settings, tasks->cpus.count, hook->fds);
+	if (result < 0)
+		return result;
+
+	int level = run_flush(hook, UPMU_BPF_LEARN_NAMESPACE, -1);
+	result =
+		level > 0 ? attach(hook, EXIT_LINK, UPMU_BPF_ON_EXIT, "sched_process_exit") : level;
+	if (result == 0)
+		result = map_all(hook, tasks->cpus.count);
+	if (result == 0)
+		result = upmu_os_watch_edges(hook->fds[UPMU_BPF_WAKEUPS], tasks->epoll_fd);
+	if (result == 0)
+		result = attach(hook, SWITCH_LINK, UPMU_BPF_ON_SWITCH, NULL);
+	return result < 0 ? upmu_bpf_explain(-result) : 0;
+}
+
+static void close_hook(struct upmu_tasks *tasks, bool after_fork)
+{
+	struct hook *hook = tasks->state;
+
+	(void)after_fork;
+	for (size_t i = 0; i < MAPPINGS; i++)
+		if (hook->mappings[i].start)
+			munmap(hook->mappings[i].start, hook->mappings[i].bytes);
+	for (size_t i = FDS; i-- > 0;)
+		if (hook->fds[i] >= 0)
+			close(hook->fds[i]);
+	free(hook);
+}
+
+static struct upmu_bpf_cpu *shared_of(const struct hook *hook, int cpu)
+{
+	return (struct upmu_bpf_cpu *)hook->mappings[CPUS].start + cpu;
+}
+
+static int hand_over(const struct hook *hook, __u32 slot, int fd)
+{
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof attr);
+	attr.map_fd = (__u32)hook->fds[UPMU_BPF_COUNTERS];
+	attr.key = (uintptr_t)&slot;
+	attr.value = (uintptr_t)&fd;
+	return call_bpf(BPF_MAP_UPDATE_ELEM, &attr);
+}
+
+static int open_cpu(struct upmu_tasks *tasks, int cpu)
+{
+	const struct hook *hook = tasks->state;
+	struct upmu_bpf_cpu *shared = shared_of(hook, cpu);
+	struct hooked_cpu *own = tasks->cpus.items[cpu].state = calloc(1, sizeof *own);
+	int result = own ? 0 : -ENOMEM;
+
+	while (result == 0 && own->count < tasks->counter_count) {
+		size_t slot = (size_t)cpu * tasks->counter_count + own->count;
+		int fd = upmu_column_open_on_cpu(&tasks->counters[own->count],
+		                                 (union upmu_perf_attr){{0}}, cpu, -1);
+
+		if (fd < 0)
+			return fd;
+		own->fds[own->count++] = fd;
+		result = hand_over(hook, (__u32)slot, fd);
+	}
+	if (result == 0)
+		result = run_flush(hook, UPMU_BPF_RESTART, cpu);
+	if (result < 0)
+		return result;
+	own->seen = shared->at_seal;
+	__atomic_store_n(&shared->tail, shared->sealed, __ATOMIC_RELEASE);
+	return 0;
+}
+
+static void close_cpu(struct upmu_tasks *tasks, int cpu, bool after_fork)
+{
+	struct hooked_cpu *own = tasks->cpus.items[cpu].state;
+
+	if (!after_fork)
+		__atomic_store_n(&shared_of(tasks->state, cpu)->is_live, 0, __ATOMIC_RELEASE);
+	while (own->count)
+		upmu_os_perf_close(own->fds[--own->count]);
+	free(own);
+}
+
+static void take_record(struct upmu_tasks *tasks, int cpu, const struct upmu_bpf_record *record)
+{
+	struct upmu_who who = {
+		.kind = record->tid == 0                     ? UPMU_ROW_IDLE
+	                : record->tid < 0 || record->pid < 0 ? UPMU_ROW_OUTSIDE
+	                                                     : UPMU_ROW_TASK,
+		.pid = record->pid,
+		.tid = record->tid,
+		.cpu = cpu,
+		.start_ns = record->start_ns,
+		.process_start_ns = record->process_start_ns,
+		.cgroup = record->cgroup,
+		.stamp = record->stamp,
+	};
+
+	memcpy(who.name, record->name, sizeof who.name - 1);
+	memcpy(who.process_name, record->process_name, sizeof who.process_name - 1);
+	struct upmu_account *account = upmu_account_of(tasks, &who);
+	if (!account)
+		return;
+	account->cells[UPMU_COLUMN_TIME].counts.raw += record->time_ns;
+	account->cells[UPMU_COLUMN_SWITCHES].counts.raw += record->switches;
+	for (size_t i = 0; i < tasks->counter_count; i++) {
+		const struct upmu_bpf_reading *gain = &record->counts[i];
+
+		upmu_counts_add(
+			&account->cells[UPMU_FIRST_COUNTER + i].counts,
+			(struct upmu_counts){gain->count, gain->enabled_ns, gain->running_ns});
+	}
+}
+
+static uint64_t gain(uint64_t now, uint64_t before)
+{
+	return now > before ? now - before : 0;
+}
+
+static void take_totals(struct upmu_tasks *tasks, int cpu, const struct upmu_bpf_totals *now)
+{
+	struct hooked_cpu *own = tasks->cpus.items[cpu].state;
+	struct upmu_counts *totals = tasks->cpus.items[cpu].totals;
+
+	totals[UPMU_COLUMN_TIME].raw += gain(now->counts->enabled_ns, own->seen.counts->enabled_ns);
+	totals[UPMU_COLUMN_SWITCHES].raw += now->switches - own->seen.switches;
+	for (size_t i = 0; i < tasks->counter_count; i++) {
+		const struct upmu_bpf_reading *before = &own->seen.counts[i];
+		struct upmu_counts *total = &totals[UPMU_FIRST_COUNTER + i];
+
+		total->raw += now->counts[i].count - before->count;
+		if (!tasks->counters[i].may_wait)
+			continue;
+		total->enabled_ns += gain(now->counts[i].enabled_ns, before->enabled_ns);
+		total->running_ns += gain(now->counts[i].running_ns, before->running_ns);
+	}
+	own->seen = *now;
+}
+
+static void take_cpu(struct upmu_tasks *tasks, int cpu)
+{
+	const struct hook *hook = tasks->state;
+	struct upmu_bpf_cpu *shared = shared_of(hook, cpu);
+	size_t records = hook->settings.records, bytes = upmu_bpf_record_bytes(&hook->settings);
+	const char *ring =
+		(const char *)hook->mappings[RECORDS].start + (size_t)cpu * records * bytes;
+
+	for (__u32 position = shared->tail; position != shared->sealed; position++)
+		take_record(tasks, cpu, (const void *)(ring + (position & (records - 1)) * bytes));
+	take_totals(tasks, cpu, &shared->at_seal);
+	__atomic_store_n(&shared->tail, shared->sealed, __ATOMIC_RELEASE);
+}
+
+static void collect(struct upmu_tasks *tasks)
+{
+	const struct hook *hook = tasks->state;
+
+	/* What the wake-ups say does not matter. */
+	__atomic_store_n((unsigned long *)hook->mappings[WAKEUPS_CONSUMED].start,
+	                 __atomic_load_n((unsigned long *)hook->mappings[WAKEUPS_PRODUCED].start,
+	                                 __ATOMIC_ACQUIRE),
+	                 __ATOMIC_RELEASE);
+	/* All are sealed before any is read, so that the interval ends at one time on each. */
+	for (int cpu = 0; (size_t)cpu < tasks->cpus.count; cpu++) {
+		struct upmu_bpf_cpu *shared = shared_of(hook, cpu);
+
+		if (!tasks->cpus.items[cpu].state || run_flush(hook, UPMU_BPF_SEAL, cpu) != -ENXIO)
+			continue;
+		/* It is offline, so nothing else writes here. Its canary will have it reopened. */
+		__atomic_store_n(&shared->is_live, 0, __ATOMIC_SEQ_CST);
+		shared->sealed = shared->head;
+		shared->at_seal = shared->latest;
+	}
+	for (int cpu = 0; (size_t)cpu < tasks->cpus.count; cpu++)
+		if (tasks->cpus.items[cpu].state)
+			take_cpu(tasks, cpu);
+}
+
+const struct upmu_method upmu_bpf_method = {
+	.id = UPMU_TASKS_BPF,
+	.tend_ns = UPMU_HOTPLUG_POLL_NS,
+	.open = open_hook,
+	.close = close_hook,
+	.collect = collect,
+	.open_cpu = open_cpu,
+	.close_cpu = close_cpu,
+};

@@ -1,0 +1,288 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * From the event list to columns. A set opens the list first, which settles each event's
+ * alternative and explains each refusal. It then keeps only the shared hardware, for the totals.
+ */
+#include <string.h>
+
+#include "base/text.h"
+#include "tasks/tasks.h"
+
+#define OWN_PROCESSES_NOTE "only this user's processes, each from when it was found"
+
+/* Appended to the caller's list, in this order, and counted only if a share needs them. */
+enum weight {
+	BY_CYCLES,
+	BY_TIME,
+	BY_CHOICE,
+	BY_ANY_MISSES,
+	WEIGHTS,
+};
+
+struct planner {
+	struct upmu_tasks *tasks;
+	struct upmu_arena *arena;
+	bool per_cpu;
+};
+
+static bool follows_task(const struct upmu_planned_alternative *alternative)
+{
+	UPMU_EACH(counter, alternative->counters)
+		if (counter->driver != UPMU_DRIVER_PERF || counter->kind == UPMU_PMU_UNCORE)
+			return false;
+	return alternative->counters.count && !alternative->is_level;
+}
+
+/* The column that every method keeps without a counter, or -1. */
+static int own_column(const struct planner *planner, const struct upmu_event *event)
+{
+	const char *generic = event->plan->generic;
+
+	if (strcmp(generic, "task-clock") == 0 || strcmp(generic, "cpu-clock") == 0)
+		return UPMU_COLUMN_TIME;
+	if (strcmp(generic, "context-switches") == 0 &&
+	    !(event->plan->modifiers.bits & UPMU_MOD_LEVELS) &&
+	    (planner->per_cpu || !follows_task(event->alternative)))
+		return UPMU_COLUMN_SWITCHES;
+	return -1;
+}
+
+static void refuse(const struct planner *planner, struct upmu_task_event *event,
+                   struct upmu_refusal refusal)
+{
+	event->info.why = refusal.why;
+	event->info.fix = refusal.fix;
+	event->info.note = upmu_refusal_note(planner->arena, refusal);
+	event->info.quality = UPMU_UNAVAILABLE;
+}
+
+static enum upmu_treatment classify(const struct planner *planner, struct upmu_event *opened,
+                                    struct upmu_task_event *event)
+{
+	if (upmu_starts_with(opened->plan->name, "app:")) {
+		refuse(planner, event,
+		       (struct upmu_refusal){
+			       "a program counts its own events, and no CPU sees them",
+			       "count them with upmu stat -p PID"});
+		return UPMU_REFUSED;
+	}
+	if (!opened->alternative)
+		return UPMU_REFUSED;
+	if (follows_task(opened->alternative) || own_column(planner, opened) >= 0)
+		return UPMU_CHARGED;
+	if (opened->alternative->counters.items->kind == UPMU_PMU_UNCORE &&
+	    opened->alternative->scope == UPMU_SCOPE_SYSTEM)
+		return UPMU_SHARED;
+	refuse(planner, event,
+	       (struct upmu_refusal){"its source cannot be read at a context switch",
+	                             "count it with upmu stat; task-clock gives CPU time"});
+	return UPMU_REFUSED;
+}
+
+static void choose_weight(const struct planner *planner, struct upmu_task_event *event)
+{
+	const struct upmu_tasks *tasks = planner->tasks;
+	const struct upmu_task_event *weights = tasks->events.items + tasks->event_count;
+	const struct upmu_task_event *chosen = &weights[BY_CHOICE];
+	const char *generic = event->info.generic;
+
+	if (chosen->treatment != UPMU_CHARGED && !tasks->options.traffic_weight)
+		chosen = weights[BY_ANY_MISSES].treatment == UPMU_CHARGED ? &weights[BY_ANY_MISSES]
+		                                                          : chosen;
+	if (strcmp(event->info.unit, "Joules") == 0) {
+		/* Of other users' tasks, only the time is known. */
+		bool has_cycles = planner->per_cpu && weights[BY_CYCLES].treatment == UPMU_CHARGED;
+
+		event->weight = &weights[has_cycles ? BY_CYCLES : BY_TIME];
+	} else if (!upmu_starts_with(generic, "mem-") || !upmu_ends_with(generic, "-bytes")) {
+		event->info.why = "shared hardware counts it, and nothing says whose it is";
+		event->info.fix = "for shares, count mem-bytes or energy";
+	} else if (!planner->per_cpu) {
+		event->info.why = "it is shared out by every task's misses, and only this user's "
+				  "are counted";
+		event->info.fix = "run with CAP_PERFMON, and another method than threads";
+	} else if (chosen->treatment == UPMU_CHARGED) {
+		event->weight = chosen;
+	} else {
+		event->info.why = upmu_arena_printf(
+			planner->arena, "it is shared out by %s, which tasks do not have: %s",
+			chosen->info.event,
+			*chosen->info.why ? chosen->info.why : "shared hardware counts it");
+		event->info.fix = "name an event that counts a core's misses as the weight "
+				  "(upmu top --weight EVENT)";
+	}
+}
+
+static void describe_share(const struct planner *planner, struct upmu_task_event *event)
+{
+	struct upmu_event_info *info = &event->info;
+
+	if (!event->weight) {
+		info->note = upmu_refusal_note(planner->arena,
+		                               (struct upmu_refusal){info->why, info->fix});
+		return;
+	}
+	const char *how = upmu_arena_printf(planner->arena, "the machine's total, shared out by %s",
+	                                    event->weight->info.event);
+
+	info->quality = UPMU_ESTIMATE;
+	info->scope = UPMU_SCOPE_TASK;
+	info->note = upmu_arena_join(planner->arena, how, "; ", info->note);
+}
+
+static bool is_needed(const struct upmu_tasks *tasks, size_t index)
+{
+	for (size_t i = 0; index >= tasks->event_count && i < tasks->event_count; i++)
+		if (tasks->events.items[i].weight == &tasks->events.items[index])
+			return true;
+	return index < tasks->event_count;
+}
+
+static int add_terms(const struct planner *planner, size_t index, bool may_wait)
+{
+	struct upmu_tasks *tasks = planner->tasks;
+	struct upmu_task_event *event = &tasks->events.items[index];
+	const struct upmu_event *opened = &tasks->set->events.items[index];
+	const struct upmu_planned_alternative *alternative = opened->alternative;
+	struct upmu_modifiers modifiers = {
+		.bits = opened->request.modifiers.bits &
+	                (UPMU_MOD_LEVELS | UPMU_MOD_SIDES | UPMU_MOD_NOT_IDLE)};
+	int column = own_column(planner, opened);
+
+	if (column >= 0 && !may_wait) {
+		UPMU_PUSH(planner->arena, event->terms,
+		          (struct upmu_term_of_event){(size_t)column, event->info.scale});
+		tasks->counts_switches |= column == UPMU_COLUMN_SWITCHES;
+		if (column == UPMU_COLUMN_SWITCHES && !planner->per_cpu)
+			event->info.source = "/proc/TID/status";
+	}
+	for (size_t i = 0; column < 0 && i < alternative->counters.count; i++) {
+		const struct upmu_planned_counter *counter = &alternative->counters.items[i];
+		bool is_wanted = may_wait == (counter->kind != UPMU_PMU_SOFTWARE);
+
+		for (size_t earlier = 0; earlier < i; earlier++)
+			is_wanted &= alternative->counters.items[earlier].addend != counter->addend;
+		if (!is_wanted)
+			continue;
+		int added = upmu_column_add(
+			tasks, (struct upmu_column){alternative, counter, modifiers, may_wait});
+		if (added < 0)
+			return UPMU_FAIL(E2BIG, ("past a limit"),
+			                 ("the events need more than %d counters on each CPU",
+			                  UPMU_TASKS_MAX_COUNTERS),
+			                 ("count fewer: each is read at every context switch"));
+		UPMU_PUSH(planner->arena, event->terms,
+		          (struct upmu_term_of_event){(size_t)added, counter->scale});
+	}
+	return 0;
+}
+
+static int lay_out_columns(const struct planner *planner)
+{
+	struct upmu_tasks *tasks = planner->tasks;
+	int result = 0;
+
+	for (int may_wait = 0; may_wait < 2; may_wait++)
+		for (size_t i = 0; i < tasks->events.count && result == 0; i++)
+			if (tasks->events.items[i].treatment == UPMU_CHARGED && is_needed(tasks, i))
+				result = add_terms(planner, i, may_wait);
+	/* BPF takes the time from its first counter, so a dummy serves if there is none. */
+	if (!tasks->counter_count && planner->per_cpu)
+		tasks->counter_count = tasks->software_count = 1;
+	tasks->column_count = UPMU_FIRST_COUNTER + tasks->counter_count;
+	for (size_t i = 0; i < tasks->event_count; i++)
+		if (tasks->events.items[i].treatment == UPMU_SHARED) {
+			UPMU_PUSH(planner->arena, tasks->events.items[i].terms,
+			          (struct upmu_term_of_event){tasks->column_count++, 0});
+			tasks->has_shares = true;
+		}
+	return result;
+}
+
+static int count_planned(const char *events, const struct upmu_options *options)
+{
+	struct upmu_plan *plan;
+	int result = upmu_plan_open(&plan, events, options);
+
+	if (result < 0)
+		return result;
+	size_t count = upmu_plan_event_count(plan);
+	upmu_plan_close(plan);
+	return (int)count;
+}
+
+static int open_set(const struct planner *planner, const char *events)
+{
+	struct upmu_tasks *tasks = planner->tasks;
+	const char *weight = tasks->options.traffic_weight;
+	struct upmu_options options = {
+		.size = sizeof options,
+		.target = planner->per_cpu ? UPMU_TARGET_MACHINE : UPMU_TARGET_SELF,
+		.machine = tasks->options.machine,
+	};
+	/* Each list by itself first, so that an error's column is the caller's. */
+	int result = weight ? count_planned(weight, &options) : 1;
+
+	if (result > 1)
+		return UPMU_FAIL(EINVAL, ("cannot share out traffic by %.200s", weight),
+		                 ("that is %d events", result), ("name one event as the weight"));
+	if (result > 0)
+		result = count_planned(events, &options);
+	if (result < 0)
+		return result;
+	if (result > UPMU_TASKS_MAX_EVENTS)
+		return UPMU_FAIL(E2BIG, ("past a limit"),
+		                 ("the list has %d events, and tasks can be charged with %d",
+		                  result, UPMU_TASKS_MAX_EVENTS),
+		                 ("count fewer"));
+	tasks->event_count = (size_t)result;
+	const char *list = upmu_arena_printf(planner->arena, "%s,cycles,task-clock,%s,cache-misses",
+	                                     events, weight ? weight : "llc-misses");
+	return planner->arena->failed ? UPMU_FAIL_MEMORY() : upmu_open(&tasks->set, list, &options);
+}
+
+static void describe(const struct planner *planner, size_t index)
+{
+	struct upmu_task_event *event = &planner->tasks->events.items[index];
+	struct upmu_event_info *info = &event->info;
+
+	info->size = sizeof *info;
+	upmu_event_info(planner->tasks->set, index, info);
+	event->treatment = classify(planner, &planner->tasks->set->events.items[index], event);
+	if (event->treatment == UPMU_CHARGED && !planner->per_cpu)
+		info->note = upmu_arena_join(planner->arena, OWN_PROCESSES_NOTE, "; ", info->note);
+	if (event->treatment != UPMU_SHARED)
+		info->scope = UPMU_SCOPE_TASK;
+}
+
+int upmu_tasks_plan(struct upmu_tasks *tasks, const char *events, bool per_cpu)
+{
+	const struct planner planner = {tasks, &tasks->arena, per_cpu};
+	int result = open_set(&planner, events);
+
+	if (result < 0)
+		return result;
+	size_t count = tasks->event_count + WEIGHTS;
+	tasks->events.items = upmu_arena_alloc(&tasks->arena, count * sizeof *tasks->events.items);
+	tasks->readings = upmu_arena_alloc(&tasks->arena, count * sizeof *tasks->readings);
+	if (tasks->arena.failed)
+		return UPMU_FAIL_MEMORY();
+	tasks->events.count = count;
+	tasks->readings->size = sizeof *tasks->readings;
+	for (size_t i = 0; i < count; i++)
+		describe(&planner, i);
+	for (size_t i = 0; i < tasks->event_count; i++) {
+		struct upmu_task_event *event = &tasks->events.items[i];
+
+		if (event->treatment == UPMU_SHARED) {
+			choose_weight(&planner, event);
+			describe_share(&planner, event);
+		}
+		if (*event->info.why && (tasks->options.flags & UPMU_OPEN_STRICT))
+			return UPMU_FAIL(ENOTSUP, ("%s: unavailable", event->info.event),
+			                 ("%s", event->info.why), ("%s", event->info.fix));
+	}
+	result = lay_out_columns(&planner);
+	upmu_set_keep_shared_hardware(tasks->set);
+	return result == 0 && tasks->arena.failed ? UPMU_FAIL_MEMORY() : result;
+}

@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: MIT */
+/* An interval's accounts, and settling them so that each column adds up to its total. */
+#include <string.h>
+
+#include "tasks/tasks.h"
+
+#define DEFAULT_MAX_THREADS 262144
+
+static size_t account_bytes(const struct upmu_tasks *tasks)
+{
+	return sizeof(struct upmu_account) + tasks->column_count * sizeof(struct upmu_cell);
+}
+
+int upmu_ledgers_open(struct upmu_tasks *tasks)
+{
+	size_t bytes = account_bytes(tasks);
+
+	if (!tasks->options.max_threads)
+		tasks->options.max_threads = DEFAULT_MAX_THREADS;
+	tasks->open.accounts.item_bytes = tasks->closed.accounts.item_bytes = bytes;
+	tasks->rows.item_bytes = bytes;
+	tasks->open.total = upmu_arena_alloc(&tasks->arena, bytes);
+	tasks->closed.total = upmu_arena_alloc(&tasks->arena, bytes);
+	return tasks->arena.failed ? UPMU_FAIL_MEMORY() : 0;
+}
+
+struct upmu_account *upmu_account_of(struct upmu_tasks *tasks, const struct upmu_who *who)
+{
+	struct upmu_table *accounts = &tasks->open.accounts;
+	bool is_task = who->kind == UPMU_ROW_TASK;
+	bool is_limited = is_task || who->kind == UPMU_ROW_OUTSIDE;
+	struct upmu_key key =
+		UPMU_KEY((uint64_t)who->kind << 32 | (is_task ? (uint32_t)who->tid : 0),
+	                 is_task ? who->start_ns : 0, is_limited ? who->cgroup : 0);
+	struct upmu_account *account = upmu_table_find(accounts, key);
+
+	if (!account && (!is_limited || accounts->count < tasks->options.max_threads))
+		account = upmu_table_add(accounts, key);
+	if (account && who->stamp >= account->who.stamp)
+		account->who = *who;
+	return account;
+}
+
+static uint64_t portion(uint64_t whole, uint64_t part, uint64_t parts)
+{
+	return (uint64_t)((unsigned __int128)whole * part / parts);
+}
+
+static uint64_t scaled(struct upmu_counts counts)
+{
+	if (counts.enabled_ns <= counts.running_ns)
+		return counts.raw;
+	return counts.running_ns ? portion(counts.raw, counts.enabled_ns, counts.running_ns) : 0;
+}
+
+static void add_to_total(struct upmu_account *total, size_t column, struct upmu_counts counts)
+{
+	upmu_counts_add(&total->cells[column].counts, counts);
+	total->cells[column].settled += scaled(counts);
+	if (counts.enabled_ns && !counts.running_ns)
+		total->partly_blind |= 1U << column;
+}
+
+static void leave_unattributed(struct upmu_tasks *tasks, size_t column, uint64_t rest)
+{
+	struct upmu_account *account =
+		rest ? upmu_account_of(tasks, &(struct upmu_who){.kind = UPMU_ROW_UNATTRIBUTED})
+		     : NULL;
+
+	if (account)
+		account->cells[column].settled += rest;
+}
+
+static void settle_column(struct upmu_tasks *tasks, size_t column)
+{
+	struct upmu_ledger *ledger = &tasks->open;
+	uint64_t sum = 0, so_far = 0, given = 0;
+
+	UPMU_EACH(cpu, tasks->cpus) {
+		add_to_total(ledger->total, column, cpu->totals[column]);
+		cpu->totals[column] = (struct upmu_counts){0};
+	}
+	UPMU_EACH_IN(struct upmu_account, account, ledger->accounts)
+	{
+		struct upmu_cell *cell = &account->cells[column];
+
+		cell->settled = scaled(cell->counts);
+		sum += cell->settled;
+		if (upmu_cell_is_blind(cell))
+			account->partly_blind |= 1U << column;
+		if (!tasks->cpus.count)
+			add_to_total(ledger->total, column, cell->counts);
+	}
+	uint64_t total = ledger->total->cells[column].settled;
+	if (sum <= total) {
+		leave_unattributed(tasks, column, total - sum);
+		return;
+	}
+	/* Tasks and CPUs were scaled up apart. Rounding the running sum loses no count. */
+	UPMU_EACH_IN(struct upmu_account, account, ledger->accounts)
+	{
+		so_far += account->cells[column].settled;
+		account->cells[column].settled = portion(total, so_far, sum) - given;
+		given += account->cells[column].settled;
+	}
+}
+
+static uint64_t weight_of(const struct upmu_task_event *weight, const struct upmu_account *account)
+{
+	uint64_t sum = 0;
+
+	UPMU_EACH(term, weight->terms)
+		sum += account->cells[term->column].settled;
+	return sum;
+}
+
+static void share_out(struct upmu_tasks *tasks, struct upmu_task_event *event,
+                      const struct upmu_value *reading)
+{
+	struct upmu_term_of_event *term = event->terms.items;
+	uint64_t total = reading->quality == UPMU_UNAVAILABLE ? 0 : reading->count;
+	uint64_t weights = event->weight ? weight_of(event->weight, tasks->open.total) : 0;
+	uint64_t so_far = 0, given = 0;
+
+	/* Its counters may each have another scale. */
+	term->scale = total ? reading->value / (double)total : 0;
+	UPMU_EACH_IN(struct upmu_account, account, tasks->open.accounts)
+	{
+		if (!weights)
+			break;
+		so_far += weight_of(event->weight, account);
+		account->cells[term->column].settled = portion(total, so_far, weights) - given;
+		given += account->cells[term->column].settled;
+	}
+	leave_unattributed(tasks, term->column, total - given);
+}
+
+void upmu_ledger_close(struct upmu_tasks *tasks, uint64_t now_ns)
+{
+	for (size_t column = 0; column < UPMU_FIRST_COUNTER + tasks->counter_count; column++)
+		settle_column(tasks, column);
+	for (size_t i = 0; i < tasks->event_count; i++)
+		if (tasks->events.items[i].treatment == UPMU_SHARED)
+			share_out(tasks, &tasks->events.items[i], &tasks->readings[i]);
+
+	struct upmu_ledger next = tasks->closed;
+	tasks->closed = tasks->open;
+	tasks->closed.end_ns = now_ns;
+	upmu_table_clear(&next.accounts);
+	memset(next.total, 0, account_bytes(tasks));
+	tasks->open = (struct upmu_ledger){next.accounts, next.total, .start_ns = now_ns};
+}

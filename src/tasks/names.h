@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* Who a thread ID meant at a given time, from the kernel's records or else from /proc. */
+#pragma once
+
+#include "tasks/tasks.h"
+
+/* A birth, a new name or an end. Times are on CLOCK_BOOTTIME. */
+struct upmu_news {
+	uint64_t time_ns;
+	uint32_t type; /* PERF_RECORD_FORK, PERF_RECORD_COMM or PERF_RECORD_EXIT */
+	pid_t pid;
+	pid_t tid;
+	pid_t parent_pid;
+	pid_t parent_tid;
+	bool is_exec;
+	char name[UPMU_NAME_BYTES];
+};
+
+struct upmu_names_of_threads {
+	struct upmu_table threads;
+	struct upmu_arena arena; /* holds `news` */
+	UPMU_VECTOR(struct upmu_news) news;
+	uint64_t losses;
+	size_t next_sweep;
+};
+
+void upmu_names_open(struct upmu_names_of_threads *names);
+void upmu_names_close(struct upmu_names_of_threads *names);
+
+/* News may come in any order, and takes effect at upmu_names_catch_up. */
+void upmu_names_tell(struct upmu_names_of_threads *names, const struct upmu_news *news);
+void upmu_names_catch_up(struct upmu_names_of_threads *names);
+
+/* Some news was lost, so what is known must be checked again. */
+void upmu_names_doubt(struct upmu_names_of_threads *names);
+
+/* Fills in the names and times of birth for `who`'s pid, tid and stamp. */
+void upmu_names_fill(struct upmu_names_of_threads *names, struct upmu_who *who);

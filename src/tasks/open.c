@@ -1,0 +1,329 @@
+/* SPDX-License-Identifier: MIT */
+/* Choosing a method, and the handle's life: open, dispatch, read and close. */
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "base/sized.h"
+#include "os/clock.h"
+#include "tasks/tasks.h"
+
+#define LARGEST_BUFFER (1U << 28)
+
+const char *upmu_tasks_method_name(enum upmu_tasks_method method)
+{
+	static const char *const names[] = {"auto", "bpf", "samples", "threads"};
+
+	return (size_t)method < UPMU_LENGTH(names) ? names[method] : "unknown";
+}
+
+int upmu_tasks_lock(struct upmu_tasks *tasks)
+{
+	if (!tasks)
+		return UPMU_FAIL_ARGUMENT("the handle is NULL");
+	if (!upmu_os_is_owner(&tasks->owner)) {
+		upmu_os_fail_inherited();
+		return -ECHILD;
+	}
+	upmu_lock(&tasks->lock);
+	return 0;
+}
+
+/* Fails with the set's own explanation unless this user may count on `target`. */
+static int check_target(const struct upmu_tasks *tasks, enum upmu_target target)
+{
+	struct upmu_options options = {.size = sizeof options,
+	                               .target = target,
+	                               .flags = UPMU_OPEN_STRICT,
+	                               .machine = tasks->options.machine};
+	struct upmu_set *set;
+	int result = upmu_open(&set, "page-faults", &options);
+
+	upmu_close(set);
+	return result;
+}
+
+static void stop_method(struct upmu_tasks *tasks, bool after_fork)
+{
+	upmu_cpus_close(tasks, after_fork);
+	if (tasks->state)
+		tasks->method->close(tasks, after_fork);
+	tasks->state = NULL;
+	tasks->cpus.count = 0;
+}
+
+static int start_method(struct upmu_tasks *tasks, const struct upmu_method *method)
+{
+	tasks->method = method;
+	int result = method->open_cpu ? upmu_cpus_open(tasks) : method->open(tasks);
+
+	if (result < 0)
+		stop_method(tasks, false);
+	return result;
+}
+
+static void keep_refusal(struct upmu_tasks *tasks)
+{
+	tasks->refusal.why = upmu_arena_printf(&tasks->arena, "%s", upmu_last_error()->why);
+	tasks->refusal.fix = upmu_arena_printf(&tasks->arena, "%s", upmu_last_error()->fix);
+}
+
+static int refuse_method(struct upmu_tasks *tasks, int result)
+{
+	enum upmu_tasks_method asked = tasks->options.method;
+
+	if (result == -ENOMEM || result == -EMFILE)
+		return result;
+	keep_refusal(tasks);
+	return UPMU_FAIL(ENOTSUP,
+	                 ("cannot charge counters to tasks%s%s", asked ? " with the method " : "",
+	                  asked ? upmu_tasks_method_name(asked) : ""),
+	                 ("%s", tasks->refusal.why), ("%s", tasks->refusal.fix));
+}
+
+/* Gives 1 if whole CPUs are to be counted, and 0 if threads are. */
+static int choose_extent(struct upmu_tasks *tasks)
+{
+	enum upmu_tasks_method asked = tasks->options.method;
+	int result;
+
+	if (asked != UPMU_TASKS_THREADS) {
+		result = check_target(tasks, UPMU_TARGET_MACHINE);
+		if (result == 0)
+			return 1;
+		if (result != -ENOTSUP)
+			return result;
+		if (asked != UPMU_TASKS_AUTO)
+			return refuse_method(tasks, result);
+		keep_refusal(tasks);
+	}
+	result = check_target(tasks, UPMU_TARGET_SELF);
+	return result == -ENOTSUP ? refuse_method(tasks, result) : result;
+}
+
+static int start_best_method(struct upmu_tasks *tasks, bool per_cpu)
+{
+	enum upmu_tasks_method asked = tasks->options.method;
+	int result = start_method(tasks, !per_cpu                      ? &upmu_threads_method
+	                                 : asked == UPMU_TASKS_SAMPLES ? &upmu_samples_method
+	                                                               : &upmu_bpf_method);
+
+	if (result < 0 && per_cpu && asked == UPMU_TASKS_AUTO) {
+		keep_refusal(tasks);
+		result = start_method(tasks, &upmu_samples_method);
+	}
+	return result < 0 ? refuse_method(tasks, result) : 0;
+}
+
+static int watch(const struct upmu_tasks *tasks, int fd)
+{
+	struct epoll_event interest = {.events = EPOLLIN, .data.fd = fd};
+
+	if (epoll_ctl(tasks->epoll_fd, EPOLL_CTL_ADD, fd, &interest) < 0)
+		return upmu_fail_system(errno, "make the handle's descriptor");
+	return 0;
+}
+
+static int start_timer_and_set(struct upmu_tasks *tasks)
+{
+	struct timespec period = {.tv_nsec = (long)tasks->method->tend_ns};
+
+	tasks->timer_fd = UPMU_NEW_FD(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+	if (tasks->timer_fd < 0)
+		return upmu_fail_system(-tasks->timer_fd, "make a timer");
+	timerfd_settime(tasks->timer_fd, 0, &(struct itimerspec){period, period}, NULL);
+	int result = watch(tasks, tasks->timer_fd);
+	if (result < 0 || !tasks->has_shares)
+		return result;
+	result = upmu_fd(tasks->set);
+	if (result >= 0)
+		result = watch(tasks, result);
+	return result < 0 ? result : upmu_start(tasks->set);
+}
+
+static int end_interval(struct upmu_tasks *tasks)
+{
+	uint64_t now_ns = upmu_os_now_ns();
+	int result = tasks->has_shares ? upmu_read(tasks->set, tasks->readings, tasks->events.count,
+	                                           UPMU_READ_RESET)
+	                               : 0;
+
+	if (result < 0)
+		return result;
+	upmu_table_clear(&tasks->rows);
+	upmu_cgroups_age(tasks);
+	if (tasks->method->open_cpu)
+		upmu_cpus_collect(tasks, true);
+	else
+		tasks->method->collect(tasks);
+	upmu_ledger_close(tasks, now_ns);
+	return 0;
+}
+
+static int build(struct upmu_tasks *tasks, const char *events)
+{
+	int per_cpu = choose_extent(tasks);
+	int result = per_cpu < 0 ? per_cpu : upmu_tasks_plan(tasks, events, per_cpu);
+
+	if (result == 0)
+		result = upmu_ledgers_open(tasks);
+	if (result == 0)
+		result = upmu_cgroups_open(tasks);
+	if (result < 0)
+		return result;
+	tasks->epoll_fd = UPMU_NEW_FD(epoll_create1(EPOLL_CLOEXEC));
+	if (tasks->epoll_fd < 0)
+		return upmu_fail_system(-tasks->epoll_fd, "make the handle's descriptor");
+	result = start_best_method(tasks, per_cpu);
+	if (result == 0)
+		result = start_timer_and_set(tasks);
+	/* Places were opened one after another, and the first interval begins for all at once. */
+	return result < 0 ? result : end_interval(tasks);
+}
+
+int upmu_tasks_open(struct upmu_tasks **tasks, const char *events,
+                    const struct upmu_tasks_options *options)
+{
+	struct upmu_tasks_options imported;
+	struct upmu_owner owner;
+
+	if (!tasks || !events)
+		return UPMU_FAIL_ARGUMENT("the result or the event list is NULL");
+	*tasks = NULL;
+	int result = upmu_sized_import(&imported, sizeof imported, options);
+	if (result == 0)
+		result = upmu_os_take_ownership(&owner);
+	if (result < 0)
+		return result;
+	if ((unsigned)imported.method > UPMU_TASKS_THREADS || (imported.flags & ~UPMU_OPEN_STRICT))
+		return UPMU_FAIL_ARGUMENT("the method or a flag is unknown");
+	if (imported.buffer_bytes > LARGEST_BUFFER)
+		return UPMU_FAIL_ARGUMENT("buffer_bytes is more than %u", LARGEST_BUFFER);
+
+	struct upmu_tasks *made = malloc(sizeof *made);
+	if (!made)
+		return UPMU_FAIL_MEMORY();
+	*made = (struct upmu_tasks){.owner = owner,
+	                            .options = imported,
+	                            .refusal = {"", ""},
+	                            .epoll_fd = -1,
+	                            .timer_fd = -1};
+	result = build(made, events);
+	if (result < 0)
+		upmu_tasks_close(made);
+	else
+		*tasks = made;
+	return result;
+}
+
+void upmu_tasks_close(struct upmu_tasks *tasks)
+{
+	if (!tasks)
+		return;
+	stop_method(tasks, !upmu_os_is_owner(&tasks->owner));
+	if (tasks->timer_fd >= 0)
+		close(tasks->timer_fd);
+	if (tasks->epoll_fd >= 0)
+		close(tasks->epoll_fd);
+	upmu_close(tasks->set);
+	upmu_table_free(&tasks->open.accounts);
+	upmu_table_free(&tasks->closed.accounts);
+	upmu_table_free(&tasks->rows);
+	upmu_table_free(&tasks->cgroups);
+	upmu_arena_free(&tasks->cgroup_paths);
+	upmu_arena_free(&tasks->arena);
+	free(tasks);
+}
+
+int upmu_tasks_info(struct upmu_tasks *tasks, struct upmu_tasks_info *info)
+{
+	int result = upmu_tasks_lock(tasks);
+
+	if (result < 0)
+		return result;
+	struct upmu_tasks_info view = {
+		.method = tasks->method->id,
+		.why = tasks->refusal.why,
+		.fix = tasks->refusal.fix,
+		.cgroup_mount = tasks->cgroup_mount,
+		.event_count = tasks->event_count,
+	};
+	upmu_unlock(&tasks->lock);
+	return upmu_sized_export(info, &view, sizeof view);
+}
+
+int upmu_tasks_event_info(struct upmu_tasks *tasks, size_t index, struct upmu_event_info *info)
+{
+	int result = upmu_tasks_lock(tasks);
+
+	if (result < 0)
+		return result;
+	result = index < tasks->event_count
+	                 ? upmu_sized_export(info, &tasks->events.items[index].info, sizeof *info)
+	                 : UPMU_FAIL_ARGUMENT("there is no event %zu", index);
+	upmu_unlock(&tasks->lock);
+	return result;
+}
+
+int upmu_tasks_fd(struct upmu_tasks *tasks)
+{
+	int result = upmu_tasks_lock(tasks);
+
+	if (result < 0)
+		return result;
+	upmu_unlock(&tasks->lock);
+	return tasks->epoll_fd;
+}
+
+int upmu_tasks_dispatch(struct upmu_tasks *tasks, int timeout_ms)
+{
+	struct epoll_event ready[64];
+	bool is_filling = false, is_time = false;
+	uint64_t ticks;
+	int result = upmu_tasks_fd(tasks);
+
+	if (result < 0)
+		return result;
+	int count = epoll_wait(tasks->epoll_fd, ready, UPMU_LENGTH(ready), timeout_ms);
+	if (count < 0)
+		return upmu_fail_system(errno, "wait for the tasks' counters");
+	upmu_lock(&tasks->lock);
+	for (int i = 0; i < count; i++)
+		if (ready[i].data.fd < 0)
+			is_filling = true;
+		else if (ready[i].data.fd == tasks->timer_fd)
+			is_time = read(tasks->timer_fd, &ticks, sizeof ticks) > 0;
+		else
+			result = upmu_dispatch(tasks->set, 0);
+	if (tasks->method->open_cpu && (is_filling || is_time))
+		upmu_cpus_collect(tasks, is_filling);
+	else if (is_time)
+		tasks->method->tend(tasks);
+	upmu_unlock(&tasks->lock);
+	return result < 0 ? result : 0;
+}
+
+int upmu_tasks_read(struct upmu_tasks *tasks, struct upmu_interval *interval)
+{
+	int result = interval ? upmu_sized_check(interval) : 0;
+
+	if (result == 0)
+		result = upmu_tasks_lock(tasks);
+	if (result < 0)
+		return result;
+	result = end_interval(tasks);
+	tasks->has_read |= result == 0;
+
+	const struct upmu_ledger *ledger = &tasks->closed;
+	const struct upmu_account *idle =
+		upmu_table_find(&ledger->accounts, UPMU_KEY((uint64_t)UPMU_ROW_IDLE << 32));
+	struct upmu_interval view = {
+		.start_ns = ledger->start_ns,
+		.end_ns = ledger->end_ns,
+		.cpu_ns = ledger->total->cells[UPMU_COLUMN_TIME].settled,
+		.idle_ns = idle ? idle->cells[UPMU_COLUMN_TIME].settled : 0,
+	};
+	upmu_unlock(&tasks->lock);
+	return result < 0 || !interval ? result : upmu_sized_export(interval, &view, sizeof view);
+}

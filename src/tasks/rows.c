@@ -1,0 +1,293 @@
+/* SPDX-License-Identifier: MIT */
+/* The closed interval as the caller sees it: rows by thread, process or cgroup, and their values.
+ */
+#include <math.h>
+
+#include "base/sized.h"
+#include "tasks/tasks.h"
+
+#define BLIND_NOTE                                                                                 \
+	"it never had a counter while this ran, so its part is unattributed; fix: count fewer "    \
+	"events, or for longer"
+#define PARTLY_BLIND_NOTE "too low: on some CPUs or threads it never had a counter"
+#define GAP_NOTE "gap: a CPU left or arrived, and is counted from soon after it arrives"
+#define UNATTRIBUTED_NOTE                                                                          \
+	"what no task could be charged with: a buffer or the table was full, or a task had gone "  \
+	"or never had a counter"
+#define UNSEEN_NOTE "only this user's processes are counted; fix: run with CAP_PERFMON"
+#define TICKS_NOTE                                                                                 \
+	"idle time is from /proc/stat, in clock ticks; the rest is other users' or unseen"
+#define IDLE_OUTSIDE_NOTE "with idle time, which samples cannot tell from other namespaces' tasks"
+
+static struct upmu_key key_of_row(struct upmu_tasks *tasks, struct upmu_who *who, unsigned depth)
+{
+	bool has_cgroup = who->kind == UPMU_ROW_TASK || who->kind == UPMU_ROW_OUTSIDE;
+
+	if (has_cgroup && tasks->grouping == UPMU_BY_CGROUP) {
+		/* Samples show idle as a task outside the namespace, in the root cgroup. */
+		if (who->kind == UPMU_ROW_OUTSIDE && who->cgroup <= 1 &&
+		    tasks->method->id == UPMU_TASKS_SAMPLES)
+			return UPMU_KEY(who->kind);
+		who->kind = UPMU_ROW_TASK;
+		who->cgroup = upmu_cgroup_ancestor(tasks, who->cgroup, who->tid, depth);
+		return UPMU_KEY(who->kind, who->cgroup);
+	}
+	if (who->kind != UPMU_ROW_TASK)
+		return UPMU_KEY(who->kind);
+	who->cgroup = upmu_cgroup_ancestor(tasks, who->cgroup, who->tid, depth);
+	return tasks->grouping == UPMU_BY_THREAD
+	               ? UPMU_KEY(who->kind, (uint64_t)who->tid, who->start_ns)
+	               : UPMU_KEY(who->kind, (uint64_t)who->pid, who->process_start_ns);
+}
+
+/* A process goes by its first thread, and a thread by its latest record. */
+static bool speaks_for_row(const struct upmu_who *who, const struct upmu_who *so_far)
+{
+	return who->tid == so_far->tid ? who->stamp >= so_far->stamp : who->tid == who->pid;
+}
+
+static int group(struct upmu_tasks *tasks, unsigned depth)
+{
+	upmu_table_clear(&tasks->rows);
+	UPMU_EACH_IN(const struct upmu_account, account, tasks->closed.accounts)
+	{
+		struct upmu_who who = account->who;
+		struct upmu_key key = key_of_row(tasks, &who, depth);
+		struct upmu_account *row = upmu_table_find(&tasks->rows, key);
+		bool is_new = !row;
+
+		if (is_new)
+			row = upmu_table_add(&tasks->rows, key);
+		if (!row) {
+			upmu_table_clear(&tasks->rows);
+			return UPMU_FAIL_MEMORY();
+		}
+		if (is_new || speaks_for_row(&who, &row->who))
+			row->who = who;
+		row->partly_blind |= account->partly_blind;
+		for (size_t column = 0; column < tasks->column_count; column++) {
+			upmu_counts_add(&row->cells[column].counts, account->cells[column].counts);
+			row->cells[column].settled += account->cells[column].settled;
+		}
+	}
+	return (int)tasks->rows.count;
+}
+
+static int lock_closed(struct upmu_tasks *tasks)
+{
+	int result = upmu_tasks_lock(tasks);
+
+	if (result < 0 || tasks->has_read)
+		return result;
+	upmu_unlock(&tasks->lock);
+	return UPMU_FAIL(ENODATA, ("there is no interval to describe"), ("none has ended yet"),
+	                 ("call upmu_tasks_read first"));
+}
+
+int upmu_tasks_group(struct upmu_tasks *tasks, enum upmu_grouping by, unsigned depth)
+{
+	if ((unsigned)by > UPMU_BY_CGROUP)
+		return UPMU_FAIL_ARGUMENT("%d is no way to group rows", (int)by);
+	int result = lock_closed(tasks);
+	if (result < 0)
+		return result;
+	tasks->grouping = by;
+	result = group(tasks, depth);
+	upmu_unlock(&tasks->lock);
+	return result;
+}
+
+static int lock_row(struct upmu_tasks *tasks, size_t index)
+{
+	int result = upmu_tasks_lock(tasks);
+
+	if (result < 0 || index < tasks->rows.count)
+		return result;
+	upmu_unlock(&tasks->lock);
+	return UPMU_FAIL(EINVAL, ("there is no row %zu", index),
+	                 ("upmu_tasks_group has made fewer since the last read"),
+	                 ("call it after each read, and stay below what it returns"));
+}
+
+int upmu_tasks_row(struct upmu_tasks *tasks, size_t index, struct upmu_row *row)
+{
+	int result = lock_row(tasks, index);
+
+	if (result < 0)
+		return result;
+	const struct upmu_account *account = upmu_table_at(&tasks->rows, index);
+	const struct upmu_who *who = &account->who;
+	struct upmu_row view = {
+		.kind = who->kind,
+		.pid = -1,
+		.tid = -1,
+		.cpu = -1,
+		.cpu_ns = account->cells[UPMU_COLUMN_TIME].settled,
+		.cgroup = "",
+		.name = "",
+	};
+	if (who->kind == UPMU_ROW_TASK) {
+		view.cgroup_id = who->cgroup;
+		view.cgroup = upmu_cgroup_path(tasks, who->cgroup, who->tid);
+	}
+	if (who->kind == UPMU_ROW_TASK && tasks->grouping == UPMU_BY_PROCESS) {
+		view.pid = who->pid;
+		view.start_ns = who->process_start_ns;
+		view.name = who->tid == who->pid ? who->name : who->process_name;
+	} else if (who->kind == UPMU_ROW_TASK && tasks->grouping == UPMU_BY_THREAD) {
+		view.pid = who->pid;
+		view.tid = who->tid;
+		view.cpu = who->cpu;
+		view.start_ns = who->start_ns;
+		view.name = who->name;
+	}
+	upmu_unlock(&tasks->lock);
+	return upmu_sized_export(row, &view, sizeof view);
+}
+
+static void worsen(struct upmu_value *value, enum upmu_quality quality, const char *note)
+{
+	if (quality < value->quality)
+		return;
+	value->quality = quality;
+	if (note)
+		value->note = note;
+	if (quality == UPMU_UNAVAILABLE) {
+		value->value = NAN;
+		value->count = 0;
+	}
+}
+
+/* What sharing a hardware counter did to the columns of `event`. */
+static void note_waiting(const struct upmu_task_event *event, const struct upmu_account *account,
+                         struct upmu_value *value)
+{
+	bool all_blind = true;
+
+	UPMU_EACH(term, event->terms) {
+		const struct upmu_cell *cell = &account->cells[term->column];
+
+		all_blind &= upmu_cell_is_blind(cell);
+		if (account->partly_blind & 1U << term->column)
+			worsen(value, UPMU_ESTIMATE, PARTLY_BLIND_NOTE);
+		else if (cell->counts.enabled_ns > cell->counts.running_ns)
+			worsen(value, UPMU_SCALED, NULL);
+	}
+	if (all_blind) {
+		worsen(value, UPMU_UNAVAILABLE, BLIND_NOTE);
+		value->flags |= UPMU_VALUE_NOT_COUNTED;
+	}
+}
+
+/* The rows that are no task's have less to go on. */
+static void note_kind(const struct upmu_tasks *tasks, const struct upmu_task_event *event,
+                      enum upmu_row_kind kind, struct upmu_value *value)
+{
+	size_t column = event->terms.items->column;
+
+	if (tasks->method->id == UPMU_TASKS_THREADS) {
+		worsen(value, column == UPMU_COLUMN_TIME ? UPMU_ESTIMATE : UPMU_UNAVAILABLE,
+		       column == UPMU_COLUMN_TIME ? TICKS_NOTE : UNSEEN_NOTE);
+	} else if (kind == UPMU_ROW_UNATTRIBUTED) {
+		note_waiting(event, tasks->closed.total, value);
+		worsen(value, value->quality, UNATTRIBUTED_NOTE);
+	} else if (kind == UPMU_ROW_OUTSIDE && tasks->method->id == UPMU_TASKS_SAMPLES) {
+		worsen(value, value->quality, IDLE_OUTSIDE_NOTE);
+	}
+}
+
+static struct upmu_value value_of(const struct upmu_tasks *tasks, size_t index,
+                                  const struct upmu_account *account)
+{
+	const struct upmu_task_event *event = &tasks->events.items[index];
+	const struct upmu_value *reading = &tasks->readings[index];
+	enum upmu_row_kind kind = account->who.kind;
+	bool is_total = account == tasks->closed.total;
+	struct upmu_value value = {
+		.size = sizeof value,
+		.quality = event->info.quality,
+		.scope = is_total || kind != UPMU_ROW_TASK   ? UPMU_SCOPE_SYSTEM
+	                 : tasks->grouping == UPMU_BY_CGROUP ? UPMU_SCOPE_CGROUP
+	                                                     : UPMU_SCOPE_TASK,
+		.flags = event->info.flags,
+		.index = (unsigned)index,
+		.cpu = -1,
+		.tid = -1,
+		.event = event->info.event,
+		.unit = event->info.unit,
+		.source = event->info.source,
+		.note = event->info.note,
+	};
+
+	if (event->treatment == UPMU_SHARED && (is_total || reading->quality == UPMU_UNAVAILABLE))
+		return *reading;
+	if (!is_total && kind == UPMU_ROW_TASK && tasks->grouping == UPMU_BY_THREAD)
+		value.tid = account->who.tid;
+	value.enabled_ns = value.running_ns = account->cells[UPMU_COLUMN_TIME].settled;
+	UPMU_EACH(term, event->terms) {
+		const struct upmu_cell *cell = &account->cells[term->column];
+
+		value.value += (double)cell->settled * term->scale;
+		value.count += cell->settled;
+		value.raw += cell->counts.enabled_ns ? cell->counts.raw : cell->settled;
+		if (cell->counts.enabled_ns) {
+			value.enabled_ns = cell->counts.enabled_ns;
+			value.running_ns = cell->counts.running_ns;
+		}
+	}
+	if (event->treatment == UPMU_CHARGED) {
+		note_waiting(event, account, &value);
+		if (!is_total && kind != UPMU_ROW_TASK)
+			note_kind(tasks, event, kind, &value);
+		if (tasks->closed.has_gap) {
+			value.flags |= UPMU_VALUE_GAP;
+			worsen(&value, UPMU_MEASURED, GAP_NOTE);
+		}
+	} else if (event->weight) {
+		value.flags |= reading->flags;
+		note_waiting(event->weight, account, &value);
+	} else if (event->treatment == UPMU_SHARED && kind == UPMU_ROW_UNATTRIBUTED) {
+		value.flags |= reading->flags;
+		worsen(&value, reading->quality, NULL);
+	} else {
+		worsen(&value, UPMU_UNAVAILABLE, NULL);
+	}
+	return value;
+}
+
+/* Unlocks. */
+static int put_values(struct upmu_tasks *tasks, const struct upmu_account *account,
+                      struct upmu_value *values, size_t capacity)
+{
+	size_t count = tasks->event_count;
+	int result =
+		capacity < count
+			? UPMU_FAIL(ENOSPC, ("cannot give the values"),
+	                            ("there are %zu events, and room for %zu", count, capacity),
+	                            ("make room for the event_count of upmu_tasks_info"))
+			: upmu_sized_check(values);
+
+	for (size_t i = 0; i < count && result == 0; i++) {
+		struct upmu_value value = value_of(tasks, i, account);
+
+		upmu_sized_put(values, i, &value, sizeof value);
+	}
+	upmu_unlock(&tasks->lock);
+	return result < 0 ? result : (int)count;
+}
+
+int upmu_tasks_values(struct upmu_tasks *tasks, size_t index, struct upmu_value *values,
+                      size_t capacity)
+{
+	int result = lock_row(tasks, index);
+
+	return result < 0 ? result
+	                  : put_values(tasks, upmu_table_at(&tasks->rows, index), values, capacity);
+}
+
+int upmu_tasks_totals(struct upmu_tasks *tasks, struct upmu_value *values, size_t capacity)
+{
+	int result = lock_closed(tasks);
+
+	return result < 0 ? result : put_values(tasks, tasks->closed.total, values, capacity);
+}

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The method samples, on one CPU. A stream is a group whose leader samples every context switch,
+ * with its own ring. The first holds the software counters, so it never waits and sees every
+ * switch. The others hold as many hardware counters as fit together.
+ */
+#pragma once
+
+#include "os/ring.h"
+#include "tasks/tasks.h"
+
+/* A group's read: how many, the two times, the leader's count of switches, and the counters. */
+struct upmu_stream_reading {
+	uint64_t count;
+	uint64_t enabled_ns;
+	uint64_t running_ns;
+	uint64_t switches;
+	uint64_t values[UPMU_TASKS_MAX_COUNTERS];
+};
+
+struct upmu_runner {
+	pid_t pid; /* -1 if unknown */
+	pid_t tid;
+};
+
+struct upmu_stream {
+	int leader_fd;
+	struct upmu_ring ring;
+	size_t first; /* its counters are those from here */
+	size_t count;
+
+	struct upmu_stream_reading last; /* up to where tasks have been charged */
+	struct upmu_stream_reading cut;  /* where this collection ends */
+	uint64_t cut_ns;
+	bool has_cut;
+	uint64_t scanned; /* the position up to which news has been taken */
+	struct upmu_runner runner;
+	uint64_t since_ns;  /* when the runner came in, or was last charged */
+	bool was_sampled;   /* the switch that is being told of had a sample */
+	bool missed_switch; /* one since `last` had none, as the group was waiting */
+};
+
+struct upmu_sampled_cpu {
+	/* Takes one sample when asked, to learn who runs on a CPU where nothing switches. */
+	int witness_fd;
+	struct upmu_ring witness;
+	bool is_witness_asked;
+	size_t fd_count;
+	int fds[2 * UPMU_TASKS_MAX_COUNTERS + 1];
+	size_t stream_count;
+	struct upmu_stream streams[];
+};
+
+/* Plain negative errnos. The CPU's state must be closed also after a failure. */
+int upmu_streams_open(struct upmu_tasks *tasks, int cpu, bool with_cgroups);
+void upmu_streams_close(struct upmu_tasks *tasks, int cpu, bool after_fork);
+void upmu_streams_ask_witness(struct upmu_sampled_cpu *own);

@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The inside of upmu_tasks.
+ *
+ *   column   one number that is kept for each task: time, switches, a counter, or a share
+ *   event    what the caller named, which is a sum of columns
+ *   account  one thread's columns in one cgroup, for one interval
+ *   method   what fills the accounts: BPF, samples, or counters on each thread
+ */
+#pragma once
+
+#include <upmu/tasks.h>
+
+#include "set/set.h"
+#include "tasks/table.h"
+
+#define UPMU_NAME_BYTES 16
+
+/* The counters follow these, software ones first, and then the shares. */
+enum {
+	UPMU_COLUMN_TIME,
+	UPMU_COLUMN_SWITCHES,
+	UPMU_FIRST_COUNTER,
+};
+
+struct upmu_column {
+	/* Those with the first one's addend take turns at it, one on each kind of core. */
+	const struct upmu_planned_alternative *alternative;
+	const struct upmu_planned_counter *first;
+	struct upmu_modifiers modifiers;
+	bool may_wait; /* for a hardware counter */
+};
+
+struct upmu_term_of_event {
+	size_t column;
+	double scale;
+};
+
+enum upmu_treatment {
+	UPMU_REFUSED,
+	UPMU_CHARGED, /* counted on the core, and charged to the task that ran */
+	UPMU_SHARED,  /* counted for the machine, and shared out by `weight` if there is one */
+};
+
+struct upmu_task_event {
+	enum upmu_treatment treatment;
+	UPMU_VECTOR(struct upmu_term_of_event) terms;
+	const struct upmu_task_event *weight;
+	struct upmu_event_info info;
+};
+
+/* `start_ns` to `name` are a thread's, and come from its latest record. */
+struct upmu_who {
+	enum upmu_row_kind kind;
+	pid_t pid;
+	pid_t tid;
+	int cpu;
+	uint64_t start_ns;
+	uint64_t process_start_ns;
+	uint64_t cgroup;
+	uint64_t stamp; /* orders one thread's records */
+	char name[UPMU_NAME_BYTES];
+	char process_name[UPMU_NAME_BYTES];
+};
+
+struct upmu_cell {
+	struct upmu_counts counts; /* the times are kept only for a column that may wait */
+	uint64_t settled;          /* scaled up, and within the total */
+};
+
+struct upmu_account {
+	struct upmu_key key;
+	struct upmu_who who;
+	uint32_t partly_blind; /* a bit for each column that some of it never had a counter for */
+	struct upmu_cell cells[];
+};
+
+/* One interval. */
+struct upmu_ledger {
+	struct upmu_table accounts;
+	struct upmu_account *total;
+	uint64_t start_ns;
+	uint64_t end_ns;
+	bool has_gap; /* a CPU came or went */
+};
+
+struct upmu_task_cpu {
+	struct upmu_cpu watch; /* only its canary and the state of that */
+	void *state;           /* the method's, while it is up */
+	struct upmu_counts *totals;
+};
+
+struct upmu_tasks {
+	struct upmu_owner owner;
+	struct upmu_lock lock;
+	struct upmu_arena arena;
+	struct upmu_tasks_options options;
+	const struct upmu_method *method;
+	void *state; /* the method's */
+	struct upmu_refusal refusal;
+	int epoll_fd;
+	int timer_fd;
+
+	/* It settles how each event is counted, and goes on counting those that are shared. */
+	struct upmu_set *set;
+	struct upmu_value *readings;
+	bool has_shares;
+	size_t event_count; /* less the weights that follow them */
+	UPMU_VECTOR(struct upmu_task_event) events;
+	struct upmu_column counters[UPMU_TASKS_MAX_COUNTERS];
+	size_t counter_count;
+	size_t software_count;
+	size_t column_count;
+	bool counts_switches;
+
+	UPMU_VECTOR(struct upmu_task_cpu) cpus; /* by number; none if threads are counted */
+	struct upmu_ledger open;
+	struct upmu_ledger closed;
+	bool has_read;
+	struct upmu_table rows;
+	enum upmu_grouping grouping;
+
+	const char *cgroup_mount;
+	struct upmu_table cgroups;
+	struct upmu_arena cgroup_paths;
+	size_t cgroups_walked; /* how many there were at the last walk */
+	bool has_walked;       /* since the last read */
+};
+
+/* Failures are recorded, and given as negative errnos. */
+struct upmu_method {
+	enum upmu_tasks_method id;
+	uint64_t tend_ns; /* how often CPUs, or else processes, are looked for */
+	int (*open)(struct upmu_tasks *tasks);
+	void (*close)(struct upmu_tasks *tasks, bool after_fork);
+	/* Brings the open ledger up to now. */
+	void (*collect)(struct upmu_tasks *tasks);
+	/* A method has either these two, which give plain errnos, or `tend`. */
+	int (*open_cpu)(struct upmu_tasks *tasks, int cpu);
+	void (*close_cpu)(struct upmu_tasks *tasks, int cpu, bool after_fork);
+	void (*tend)(struct upmu_tasks *tasks);
+};
+
+extern const struct upmu_method upmu_bpf_method;
+extern const struct upmu_method upmu_samples_method;
+extern const struct upmu_method upmu_threads_method;
+
+/* open.c */
+int upmu_tasks_lock(struct upmu_tasks *tasks);
+
+/* events.c: opens the set, and lays out the events and columns. */
+int upmu_tasks_plan(struct upmu_tasks *tasks, const char *events, bool per_cpu);
+
+/* counters.c. Failures are plain negative errnos. */
+/* Gives -E2BIG when there is no room. */
+int upmu_column_add(struct upmu_tasks *tasks, struct upmu_column column);
+/* The column's next counter after `counter`, or its first after NULL; NULL at the end. */
+const struct upmu_planned_counter *upmu_column_next(const struct upmu_column *column,
+                                                    const struct upmu_planned_counter *counter);
+/* A dummy stands in on a kind of core that lacks the event. `base` has the flags and formats. */
+int upmu_column_open_on_cpu(const struct upmu_column *column, union upmu_perf_attr base, int cpu,
+                            int leader_fd);
+
+/* cpus.c */
+int upmu_cpus_open(struct upmu_tasks *tasks);
+void upmu_cpus_close(struct upmu_tasks *tasks, bool after_fork);
+/* Collects if `always` or if a CPU has left, and follows hotplug. */
+void upmu_cpus_collect(struct upmu_tasks *tasks, bool always);
+
+/* ledger.c */
+int upmu_ledgers_open(struct upmu_tasks *tasks);
+/* The open account, good until the next call; NULL if there is no room for it. */
+struct upmu_account *upmu_account_of(struct upmu_tasks *tasks, const struct upmu_who *who);
+/* Closes the open ledger, so that its rows add up, and opens the next. */
+void upmu_ledger_close(struct upmu_tasks *tasks, uint64_t now_ns);
+
+static inline bool upmu_cell_is_blind(const struct upmu_cell *cell)
+{
+	return cell->counts.enabled_ns && !cell->counts.running_ns;
+}
+
+/* cgroups.c */
+int upmu_cgroups_open(struct upmu_tasks *tasks);
+/* Forgets removed cgroups now and then. Paths last until this is next called. */
+void upmu_cgroups_age(struct upmu_tasks *tasks);
+/* `tid` may be in it, and saves a search if so. "" if it cannot be found. */
+const char *upmu_cgroup_path(struct upmu_tasks *tasks, uint64_t id, pid_t tid);
+uint64_t upmu_cgroup_ancestor(struct upmu_tasks *tasks, uint64_t id, pid_t tid, unsigned depth);
+/* 0 if it cannot be told. */
+uint64_t upmu_cgroup_of_thread(struct upmu_tasks *tasks, pid_t tid);

@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: MIT */
+#include "tasks/thread_counters.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "os/clock.h"
+#include "os/tasks.h"
+#include "pmu/perf/group.h"
+
+/* The flag inherit_thread, which is newer than the headers of the oldest systems we build on. */
+#define FLAGS_WORD 5
+#define INHERIT_THREAD (1ULL << 35)
+
+/* A thread's counters are read microseconds apart, so on two kinds of core their times never tie.
+ */
+#define TURNS_SLACK_NS 50000
+#define SPARE_FDS 32
+
+static union upmu_perf_attr clock_attr(bool inherits)
+{
+	union upmu_perf_attr whole =
+		upmu_perf_dummy(PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING);
+
+	whole.attr.config = PERF_COUNT_SW_TASK_CLOCK;
+	whole.attr.disabled = 0;
+	whole.attr.inherit = inherits;
+	whole.words[FLAGS_WORD] |= inherits ? INHERIT_THREAD : 0;
+	return whole;
+}
+
+bool upmu_threads_can_inherit(void)
+{
+	union upmu_perf_attr whole = clock_attr(true);
+	int fd = upmu_os_perf_open(&whole, (struct upmu_place){0, -1, -1}, -1);
+
+	if (fd >= 0)
+		upmu_os_perf_close(fd);
+	return fd >= 0;
+}
+
+static bool is_among_last(int fd)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || (rlim_t)fd + SPARE_FDS < limit.rlim_cur)
+		return false;
+	upmu_os_raise_fd_limit();
+	return (rlim_t)fd + SPARE_FDS >= limit.rlim_max;
+}
+
+static bool open_counter(struct upmu_counted_thread *thread, const union upmu_perf_attr *attr,
+                         size_t column)
+{
+	int fd = upmu_os_perf_open(attr, (struct upmu_place){thread->who.tid, -1, -1}, -1);
+
+	/* The last descriptors are left for /proc, and for the caller. */
+	if (fd >= 0 && is_among_last(fd)) {
+		upmu_os_perf_close(fd);
+		return false;
+	}
+	if (fd >= 0)
+		thread->counters[thread->fd_count++] =
+			(struct upmu_thread_counter){.fd = fd, .column = column};
+	return fd >= 0;
+}
+
+static void close_counters(struct upmu_counted_thread *thread)
+{
+	while (thread->fd_count)
+		upmu_os_perf_close(thread->counters[--thread->fd_count].fd);
+}
+
+/* Keeps what is known if the thread has gone. Gives the switches since the last call. */
+static uint64_t refresh(struct upmu_tasks *tasks, struct upmu_counted_thread *thread)
+{
+	struct upmu_who *who = &thread->who;
+	struct upmu_task_status status;
+	struct upmu_task_facts facts;
+	uint64_t before = thread->switches;
+
+	if (upmu_os_task_facts(who->tid, &facts) < 0 ||
+	    (who->start_ns && facts.start_ns != who->start_ns))
+		return 0;
+	who->start_ns = facts.start_ns;
+	who->cpu = facts.cpu;
+	who->stamp = upmu_os_now_ns();
+	memcpy(who->name, facts.name, UPMU_NAME_BYTES);
+	uint64_t cgroup = upmu_cgroup_of_thread(tasks, who->tid);
+	who->cgroup = cgroup ? cgroup : who->cgroup;
+	if (tasks->counts_switches && upmu_os_task_status(who->tid, &status) == 0 &&
+	    status.switches > before)
+		thread->switches = status.switches;
+	return thread->switches - before;
+}
+
+struct upmu_counted_thread *
+upmu_thread_open(struct upmu_tasks *tasks, const struct upmu_who *process, pid_t tid, bool inherits)
+{
+	const union upmu_perf_attr clock = clock_attr(inherits);
+	size_t most = 1;
+
+	for (size_t i = 0; i < tasks->counter_count; i++)
+		most += tasks->counters[i].alternative->counters.count;
+	struct upmu_counted_thread *thread =
+		calloc(1, sizeof *thread + most * sizeof *thread->counters);
+	if (!thread)
+		return NULL;
+	thread->who = *process;
+	thread->who.tid = tid;
+	thread->who.cpu = -1;
+
+	bool is_whole = open_counter(thread, &clock, UPMU_COLUMN_TIME);
+	for (size_t i = 0; i < tasks->counter_count; i++) {
+		const struct upmu_column *column = &tasks->counters[i];
+
+		for (const struct upmu_planned_counter *counter = column->first;
+		     counter && is_whole; counter = upmu_column_next(column, counter)) {
+			union upmu_perf_attr whole = clock;
+
+			whole.attr.exclude_kernel = whole.attr.exclude_hv = 0;
+			upmu_perf_encode(&whole, counter, column->modifiers);
+			is_whole = open_counter(thread, &whole, UPMU_FIRST_COUNTER + i);
+		}
+	}
+	if (is_whole)
+		refresh(tasks, thread);
+	else
+		close_counters(thread);
+	return thread;
+}
+
+void upmu_thread_close(struct upmu_counted_thread *thread)
+{
+	close_counters(thread);
+	free(thread);
+}
+
+bool upmu_thread_read(struct upmu_counted_thread *thread)
+{
+	for (size_t i = 0; i < thread->fd_count; i++) {
+		struct upmu_thread_counter *counter = &thread->counters[i];
+		struct upmu_counts now;
+
+		if (upmu_os_perf_read(counter->fd, &now, sizeof now) == sizeof now)
+			counter->now = now;
+		if (i == 0 && counter->now.raw == counter->last.raw)
+			return false;
+	}
+	return thread->fd_count > 0;
+}
+
+void upmu_thread_skip(struct upmu_counted_thread *thread)
+{
+	upmu_thread_read(thread);
+	for (size_t i = 0; i < thread->fd_count; i++)
+		thread->counters[i].last = thread->counters[i].now;
+}
+
+/* Takes the gain of the counters from `*next` that take turns at one column. */
+static struct upmu_counts take_column(const struct upmu_tasks *tasks,
+                                      struct upmu_counted_thread *thread, size_t *next)
+{
+	size_t column = thread->counters[*next].column, turns = 0;
+	struct upmu_counts gain = {0};
+
+	for (; *next < thread->fd_count && thread->counters[*next].column == column; ++*next) {
+		struct upmu_thread_counter *counter = &thread->counters[*next];
+
+		gain.raw += counter->now.raw - counter->last.raw;
+		gain.enabled_ns += counter->now.enabled_ns - counter->last.enabled_ns;
+		gain.running_ns += counter->now.running_ns - counter->last.running_ns;
+		counter->last = counter->now;
+		turns++;
+	}
+	if (column < UPMU_FIRST_COUNTER + tasks->software_count ||
+	    tasks->counters[column - UPMU_FIRST_COUNTER].alternative->on_some_cores)
+		return (struct upmu_counts){.raw = gain.raw};
+	gain.enabled_ns /= turns ? turns : 1;
+	if (turns > 1 && gain.enabled_ns < gain.running_ns + TURNS_SLACK_NS)
+		gain.enabled_ns = gain.running_ns;
+	return gain;
+}
+
+void upmu_thread_charge(struct upmu_tasks *tasks, struct upmu_counted_thread *thread)
+{
+	if (!thread->fd_count || thread->counters->now.raw == thread->counters->last.raw)
+		return;
+	uint64_t switches = refresh(tasks, thread);
+	struct upmu_account *account = upmu_account_of(tasks, &thread->who);
+
+	if (account)
+		account->cells[UPMU_COLUMN_SWITCHES].counts.raw += switches;
+	for (size_t next = 0; next < thread->fd_count;) {
+		size_t column = thread->counters[next].column;
+		struct upmu_counts gain = take_column(tasks, thread, &next);
+
+		if (account)
+			upmu_counts_add(&account->cells[column].counts, gain);
+	}
+}

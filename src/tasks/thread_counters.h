@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/* The method threads, on one thread. */
+#pragma once
+
+#include "tasks/tasks.h"
+
+struct upmu_thread_counter {
+	int fd;
+	size_t column;
+	struct upmu_counts last; /* up to where it has been charged */
+	struct upmu_counts now;
+};
+
+struct upmu_counted_thread {
+	struct upmu_who who;
+	uint64_t switches; /* as /proc last had them */
+	size_t fd_count;   /* 0 if it could not be opened; else its clock comes first */
+	struct upmu_thread_counter counters[];
+};
+
+/* Whether the kernel can pass counters to new threads and not to new processes: since 5.13. */
+bool upmu_threads_can_inherit(void);
+
+/* `process` has the pid, and the process's name and start. NULL only when memory runs out. */
+struct upmu_counted_thread *upmu_thread_open(struct upmu_tasks *tasks,
+                                             const struct upmu_who *process, pid_t tid,
+                                             bool inherits);
+void upmu_thread_close(struct upmu_counted_thread *thread);
+
+/* Says whether it has run since it was last charged. One that has not costs one system call. */
+bool upmu_thread_read(struct upmu_counted_thread *thread);
+/* Charges what was last read. */
+void upmu_thread_charge(struct upmu_tasks *tasks, struct upmu_counted_thread *thread);
+/* Drops what it has counted so far. */
+void upmu_thread_skip(struct upmu_counted_thread *thread);

@@ -1,0 +1,3 @@
+test_programs += {
+  'tasks_charging': {'sources': files('test_charging.c')},
+}
