@@ -114,7 +114,7 @@ UPMU_API int upmu_app_list_process(pid_t pid, const char *pattern, upmu_listing_
 #endif
 
 /*
- * A gate with just this value asks for a plain count. CPU n's is (n + 1) << 16 bytes after it.
+ * A gate with just this value asks for a plain count. CPU n's is 0xf800 + (n << 16) bytes on.
  * Other open gates are greater than any CPU's number, so that one comparison sends both them and a
  * thread without rseq to the library.
  */

@@ -84,6 +84,11 @@ static int dispatch(struct upmu_set *set, int timeout_ms)
 	size_t delivered = work(set, check_cpus);
 	bool was_closed = dispatcher->closed_by_handler;
 	pthread_mutex_unlock(&dispatcher->turn);
+	/* The first sample can come before upmu_start has returned, so wait for that to let go. */
+	if (was_closed) {
+		upmu_lock(&set->lock);
+		upmu_unlock(&set->lock);
+	}
 	return was_closed ? -ECANCELED : delivered < INT_MAX ? (int)delivered : INT_MAX;
 }
 

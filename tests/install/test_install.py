@@ -71,7 +71,9 @@ class Installed(unittest.TestCase):
         source.write_text("".join(f"#include <upmu/{h.name}>\n" for h in self.headers))
         run("gcc", "-fsyntax-only", "-aux-info", listing, source, *self.pkg_config("--cflags"))
         ours = [row for row in listing.read_text().splitlines() if str(self.prefix) in row]
-        return {re.search(r"\*/.*?(\w+) \((?!\*)", row)[1] for row in ours}
+        names = {re.search(r"\*/.*?(\w+) \((?!\*)", row)[1] for row in ours}
+        # NAME_inline is exported as NAME, and a name that ends in _ is a private part of one.
+        return {name.removesuffix("_inline") for name in names if not name.endswith("_")}
 
     def test_the_command_counts(self):
         output = run(self.prefix / "bin/upmu", "stat", "-j", "-e", "duration_time", "--", "true")

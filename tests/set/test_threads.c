@@ -190,8 +190,6 @@ TEST(the_librarys_thread_may_close_its_set)
 	int descriptors = open_descriptors();
 
 	for (uint64_t round = 1; round <= 10; round++) {
-		/* The worker is quiet until upmu_start has returned, since a close must come last.
-		 */
 		worker_do(&worker, touch_pages, 1);
 		start_set("page-faults",
 		          OPTIONS(ON_THREAD(worker), .flags = UPMU_OPEN_THREAD,
