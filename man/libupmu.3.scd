@@ -38,6 +38,8 @@ and as C++.
 :  Counts added up over marked stretches of code
 |  _upmu/metric.h_
 :  Arithmetic over values
+|  _upmu/symbols.h_
+:  The functions and source lines of an ELF file
 
 ## Values
 

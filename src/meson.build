@@ -96,6 +96,7 @@ library_sources = files(
 has_libpfm = cc.has_header('perfmon/pfmlib_perf_event.h', required: get_option('vendor_names'))
 library_sources += files(has_libpfm ? 'event/pfm.c' : 'event/pfm_absent.c')
 
+subdir('trace/symbols')
 subdir('region')
 subdir('metric')
 subdir('tasks')

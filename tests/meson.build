@@ -29,6 +29,7 @@ subdir('metric')
 subdir('region')
 subdir('tasks')
 subdir('app')
+subdir('trace/symbols')
 subdir('examples')
 
 foreach name, program : test_programs

@@ -76,6 +76,14 @@ def tour(instruction_set="A64"):
     return run_of("tour", instruction_set, "-DROUNDS=2")
 
 
+def linked():
+    """A dynamically linked program, traced from the loader's first instruction."""
+    library = execution.SYSROOT / "lib/libc.so.6"
+    if not library.exists():
+        raise unittest.SkipTest(f"needs {library}")
+    return run_of("linked", "A64", "-pie", library)
+
+
 @functools.cache
 def kernel():
     return execution.kernel(workshop())
@@ -88,7 +96,8 @@ def each_feature(test, features=FEATURES):
     ):
         switches, telltale = features[name]
         handler = kernel() if (i + j + seed) % 2 else None
-        recording = Recording([tour(instruction_set)], [Features(**switches, seed=seed)], kernel=handler)
+        chosen = Features(**switches, seed=seed)
+        recording = Recording([tour(instruction_set)], [chosen], kernel=handler)
         yield test.subTest(name, set=instruction_set, seed=seed), recording, telltale
 
 

@@ -12,7 +12,7 @@ from encoder.features import Features
 from encoder.perf_data import Layout, write_perf_data
 from encoder.recording import Recording
 from encoder.snapshot import write_snapshot
-from generated import EVERYTHING, assert_same_lines, crowd, each_feature, kernel, tour
+from generated import EVERYTHING, assert_same_lines, crowd, each_feature, kernel, linked, tour
 
 NUMBER = r"(?:0x)?0*([0-9a-f]+)"
 ELEMENTS = {
@@ -99,6 +99,12 @@ class OpenCsd(EncoderTest):
                 events = self.decode(*["-tpiu"] * bool(frame_syncs))
                 assert_same_lines(self, events, recording.events())
 
+    def test_a_program_with_libraries(self):
+        recording = Recording([linked()], [Features(return_stack=True)])
+        write_snapshot(recording, self.folder)
+        self.assertEqual(len(linked().images), 3)
+        self.assert_follows_log(self.decode(), linked())
+
     def test_a_long_trace_repeats_the_run(self):
         recording = Recording([tour()], [Features(return_stack=True)])
         repeats = write_snapshot(recording, self.folder, size=8000)
@@ -115,10 +121,10 @@ class Perf(EncoderTest):
         super().setUp()
         try:
             options = subprocess.check_output(["perf", "version", "--build-options"], text=True)
-            libraries = subprocess.run(["ldd", shutil.which("perf")], capture_output=True, text=True)
+            options += subprocess.getoutput("ldd $(command -v perf)")
         except (OSError, subprocess.CalledProcessError):
             self.skipTest("no working perf")
-        if not re.search(r"libopencsd(: \[ on|.*=>)", options + libraries.stdout):
+        if not re.search(r"libopencsd(: \[ on|.*=>)", options):
             self.skipTest("this perf was built without OpenCSD")
 
     def test_perf_finds_every_call(self):

@@ -32,7 +32,8 @@ Block = collections.namedtuple("Block", "addresses end set kind links taken to")
 
 
 def missing_tools():
-    return [name for name in ("clang", "ld.lld", "qemu-aarch64", "qemu-arm") if not shutil.which(name)]
+    tools = "clang", "ld.lld", "qemu-aarch64", "qemu-arm"
+    return [name for name in tools if not shutil.which(name)]
 
 
 def build(source, output, instruction_set="A64", flags=()):
@@ -129,7 +130,8 @@ def run(program, arguments=()):
 
 def kernel(folder):
     """One pass through the stand-in kernel, which is built as `folder`/vmlinux."""
-    flags = ["-static", f"-Wl,-Ttext={KERNEL_ADDRESS:#x},--image-base={KERNEL_ADDRESS - 0x10000:#x}"]
+    flags = ["-static", f"-Wl,-Ttext={KERNEL_ADDRESS:#x},--image-base={KERNEL_ADDRESS - PAGE:#x}"]
+    flags += [f"-Wl,-z,max-page-size={PAGE}"]
     elf = Elf(build(PROGRAMS / "kernel.S", os.path.join(folder, "vmlinux"), flags=flags))
     entry, handler = (list(range(f.address, f.address + f.size, 4)) for f in elf.functions)
     return Execution([Image(elf, 0)], entry[:2] + handler + entry[2:])

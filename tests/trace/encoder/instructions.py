@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Which instructions are waypoints. Written apart from the decoder's, so that each checks the other.
+"""Which instructions are waypoints. Kept apart from the decoder, so that each checks the other.
 
 The log says where each branch went, so no target is worked out here.
 """

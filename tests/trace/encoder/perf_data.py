@@ -13,7 +13,8 @@ MMAP, COMM, EXIT, MMAP2, AUX, ITRACE_START, HW_ID = 1, 3, 4, 10, 11, 12, 21
 HEADER_ATTR, HEADER_BUILD_ID, FINISHED_ROUND, AUXTRACE_INFO, AUXTRACE = 64, 67, 68, 70, 71
 HEADER_FEATURE, COMPRESSED = 80, 81
 FEATURE_BUILD_ID, FEATURE_ARCH, FEATURE_AUXTRACE, FEATURE_COMPRESSED = 2, 6, 18, 27
-MISC_KERNEL, MISC_USER, MISC_EXEC, MISC_MMAP_BUILD_ID, MISC_BUILD_ID_SIZE = 1, 2, 1 << 13, 1 << 14, 1 << 15
+MISC_KERNEL, MISC_USER = 1, 2
+MISC_EXEC, MISC_MMAP_BUILD_ID, MISC_BUILD_ID_SIZE = 1 << 13, 1 << 14, 1 << 15
 SAMPLE_IP, SAMPLE_TID, SAMPLE_TIME, SAMPLE_CPU, SAMPLE_IDENTIFIER = 1, 2, 4, 0x80, 0x10000
 PMU_TYPE, TRACE_EVENT, TRACKING_EVENT, ATTR_SIZE, FILE_HEADER_SIZE = 8, 1, 2, 128, 104
 NOBODY = 0xFFFFFFFF
@@ -106,7 +107,7 @@ class _Writer:
         return _record(AUXTRACE_INFO, struct.pack(f"<II{len(words)}Q", 3, 0, *words))
 
     def path(self, elf):
-        return f"{self.layout.directory}/{elf.path.name}" if self.layout.directory else str(elf.path)
+        return f"{self.layout.directory or elf.path.parent}/{elf.path.name}"
 
     def build_ids(self, kind):
         processes = self.recording.processes.values()

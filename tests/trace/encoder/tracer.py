@@ -16,7 +16,7 @@ def start_of(block):
 
 
 class Tracer:
-    """`clock` is shared by all CPUs. `kernel` is the Execution of a handler, or None to filter it out."""
+    """All CPUs share `clock`. `kernel` is a handler's Execution, or None to filter it out."""
 
     def __init__(self, features, trace_id, clock, kernel):
         self.features, self.trace_id, self.clock, self.kernel = features, trace_id, clock, kernel
@@ -89,8 +89,8 @@ class Tracer:
         self._context_owed = True
 
     def _identity(self):
-        features = self.features
-        return self._level, *(self._tid if on else None for on in (features.context_id, features.vmid))
+        traced = self.features.context_id, self.features.vmid
+        return self._level, *(self._tid if on else None for on in traced)
 
     def _arrive(self, place, may_pop=True):
         """Tells the decoder whatever it lacks to go on from `place`."""

@@ -42,6 +42,7 @@ static SEPARATE OTHER_SET int descending(unsigned a, unsigned b)
 	return a > b;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion)
 static SEPARATE void sort(unsigned *first, int count, order *before)
 {
 	if (count < 2)
@@ -64,6 +65,7 @@ static SEPARATE void sort(unsigned *first, int count, order *before)
 	sort(first + low + 1, count - low - 1, before);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion)
 static SEPARATE void descend(unsigned depth)
 {
 	if (depth)

@@ -1,0 +1,1 @@
+test_programs += {'symbols': {'sources': files('test_symbols.c')}}
