@@ -32,6 +32,16 @@ subdir('app')
 subdir('trace/symbols')
 subdir('examples')
 
+test_programs += {'json_lines': {'sources': json_value_source + files(
+  '../src/cli/cli.c',
+  '../src/cli/json_lines.c',
+  '../src/cli/output/buffer.c',
+  '../src/cli/output/escape.c',
+  '../src/cli/output/terminal.c',
+  '../src/cli/output/value.c',
+  'cli/test_json_lines.c',
+)}}
+
 foreach name, program : test_programs
   test(name,
     executable('test_' + name,

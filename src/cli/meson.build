@@ -7,6 +7,7 @@ cli_sources = files(
   'doctor/doctor.c',
   'doctor/verify.c',
   'explain.c',
+  'json_lines.c',
   'list.c',
   'main.c',
   'options.c',
@@ -36,6 +37,10 @@ cli_sources = files(
   'suggest.c',
   'tasks.c',
 )
+
+has_jansson = cc.has_header('jansson.h')
+json_value_source = files(has_jansson ? 'json_value.c' : 'json_value_absent.c')
+cli_sources += json_value_source
 
 install_data('../../completion/upmu.bash',
   rename: 'upmu',
