@@ -50,6 +50,10 @@ _upmu_value() {
 		_upmu_offer '' < <(printf '%s\n' fd: fifo:)
 		;;
 	SCRIPT) _upmu_offer '' < <(compgen -c -- "$word") ;;
+	FORMAT)
+		[[ $subcommand != 'trace decode' ]] ||
+			_upmu_offer '' < <(printf '%s\n' ranges events branches packets summary)
+		;;
 	DIR) compopt -o dirnames 2>/dev/null ;;
 	FILE) compopt -o default 2>/dev/null ;;
 	esac
@@ -72,7 +76,7 @@ _upmu_join_words() {
 }
 
 _upmu() {
-	local -a words=() starts=() program=() upmu=("${1/#\~\//$HOME/}")
+	local -a words=() starts=() program=() named=() upmu=("${1/#\~\//$HOME/}")
 	local -A value_of=()
 	local i word kept flag value wanted='' subcommand=''
 
@@ -83,7 +87,7 @@ _upmu() {
 
 	for ((i = 1; i < ${#words[@]} - 1; i++)); do
 		if [[ $wanted ]]; then
-			[[ $wanted == DIR ]] && upmu+=(--root "${words[i]}")
+			[[ ${words[i - 1]} == --root ]] && upmu+=(--root "${words[i]}")
 			case ${words[i - 1]} in
 			--exe) program=(--exe "${words[i]}") ;;
 			-p | --pid) program=(-p "${words[i]%%,*}") ;;
@@ -91,12 +95,13 @@ _upmu() {
 			wanted=
 		elif [[ ${words[i]} == -?* && ${words[i]} != -- ]]; then
 			wanted=${value_of[${words[i]}]-}
-		elif [[ ! $subcommand ]]; then
-			subcommand=${words[i]}
+		elif [[ ! $subcommand || $subcommand == trace ]]; then
+			subcommand+=${subcommand:+ }${words[i]}
+			named+=("${words[i]}")
 			value_of=()
 			while read -r flag value; do
 				value_of[$flag]=$value
-			done < <(_upmu_options "${upmu[0]}" "$subcommand")
+			done < <(_upmu_options "${upmu[0]}" "${named[@]}")
 		elif [[ $subcommand == stat ]]; then
 			[[ ${words[i]} == -- ]] && ((i++))
 			if declare -F _command_offset >/dev/null; then
@@ -124,11 +129,13 @@ _upmu() {
 		_upmu_offer '' < <(printf '%s\n' "${!value_of[@]}")
 	else
 		case $subcommand in
-		'' | help)
-			_upmu_offer '' < <("${upmu[0]}" --help 2>/dev/null |
+		'' | help | trace)
+			[[ $subcommand == help ]] && named=()
+			_upmu_offer '' < <("${upmu[0]}" "${named[@]}" --help 2>/dev/null |
 				sed -n 's/^  \([a-z][a-z]*\)  .*/\1/p')
 			;;
 		stat) _upmu_value SCRIPT ;;
+		'trace '*) _upmu_value FILE ;;
 		list | explain) _upmu_events ;;
 		esac
 	fi

@@ -11,6 +11,8 @@ foreach page : [
   'upmu-explain.1',
   'upmu-list.1',
   'upmu-stat.1',
+  'upmu-trace.1',
+  'upmu-trace-decode.1',
 ]
   custom_target(page,
     input: page + '.scd',

@@ -33,6 +33,9 @@ has.
 	Say what this machine and user can measure, and check the counters. See
 	*upmu-doctor*(1).
 
+*trace*
+	Follow every branch that an Arm core took. See *upmu-trace*(1).
+
 *help* [_SUBCOMMAND_]
 	The same as *--help*.
 

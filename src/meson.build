@@ -99,6 +99,7 @@ library_sources += files(has_libpfm ? 'event/pfm.c' : 'event/pfm_absent.c')
 subdir('trace/symbols')
 subdir('region')
 subdir('metric')
+subdir('trace')
 subdir('tasks')
 
 library_dependencies = [dependency('threads'), cc.find_library('dl', required: false)]

@@ -113,8 +113,8 @@ enum upmu_trace_loss {
 	UPMU_TRACE_LOSS_OVERFLOW,  /* the tracer's own queue overflowed */
 	UPMU_TRACE_LOSS_TRUNCATED, /* the buffer filled before it was saved, or the file was cut */
 	/*
-	 * Bytes that are no valid trace, at offset `value` of the buffer's file. A flow, which has
-	 * no file, gives the offset in its stream.
+	 * Bytes that are no valid trace, at offset `value` of the buffer's file, or in the frame
+	 * there. A flow, which has no file, gives the offset in its stream.
 	 */
 	UPMU_TRACE_LOSS_DAMAGE,
 };
@@ -127,6 +127,7 @@ enum upmu_trace_flag {
 	UPMU_TRACE_64_BIT = 4,
 	UPMU_TRACE_HAS_CONTEXT_ID = 8,
 	UPMU_TRACE_HAS_VMID = 16,
+	UPMU_TRACE_NO_LEVEL = 64, /* ETMv3 and PTM seldom say */
 	/* Of a timestamp or a cycle count. */
 	UPMU_TRACE_HAS_CYCLES = 32,
 };
@@ -158,6 +159,8 @@ struct upmu_trace_batch {
 	pid_t tid;
 	/* For upmu_trace_locate(). While it is the same, an address means the same code. */
 	uint32_t space;
+	/* Bit 1 << kind for each kind among the elements, except UPMU_TRACE_RANGE. */
+	uint32_t other_kinds;
 };
 
 typedef int upmu_trace_batch_fn(const struct upmu_trace_batch *batch, void *context);
@@ -194,9 +197,10 @@ struct upmu_trace_options {
 
 /*
  * Opens a snapshot's folder or snapshot.ini, or a perf.data file of Linux perf or simpleperf, and
- * reads all but the trace and the code. A pipe is first copied to a nameless file in $TMPDIR.
- * Errors: those of open(2); -EBADMSG if it is malformed or empty; -ENODATA if it holds no CoreSight
- * trace; -ENOTSUP for an unknown version, or for want of an optional library; -E2BIG past a limit.
+ * reads all but the trace and the code. A pipe is first copied to a nameless file in $TMPDIR or
+ * /var/tmp. Errors: those of open(2); -EBADMSG if it is malformed or empty; -ENODATA if it holds no
+ * CoreSight trace; -ENOTSUP for an unknown version; -ELIBACC if it is compressed and libzstd is
+ * missing; -E2BIG past a limit.
  */
 UPMU_API int upmu_trace_open(struct upmu_trace **trace, const char *path,
                              const struct upmu_trace_options *options);
@@ -242,7 +246,8 @@ struct upmu_trace_decoding {
 
 /*
  * Decodes the whole recording, in memory that does not depend on its length. `totals` may be NULL.
- * Errors: those of read(2); -ENOTSUP if ETMv3 or PTM trace needs OpenCSD and it is missing.
+ * Errors: those of read(2); -ELIBACC for ETMv3 or PTM trace without OpenCSD, and -ENOTSUP if
+ * OpenCSD refuses the tracer.
  */
 UPMU_API int upmu_trace_decode(struct upmu_trace *trace, const struct upmu_trace_decoding *decoding,
                                struct upmu_trace_totals *totals);
@@ -266,6 +271,158 @@ UPMU_API int upmu_trace_locate(struct upmu_trace *trace, uint32_t space, uint64_
 
 /* The thread's last recorded name, or "". Safe in any thread and in a callback. */
 UPMU_API const char *upmu_trace_thread_name(const struct upmu_trace *trace, pid_t tid);
+
+/* 3. Frames ---------------------------------------------------------------------------------- */
+
+struct upmu_trace_frames;
+
+/* In place of a trace ID, with no bytes: trace was lost here, so every stream starts afresh. */
+#define UPMU_TRACE_BARRIER (-1)
+
+typedef int upmu_trace_bytes_fn(int trace_id, const uint8_t *bytes, size_t count, void *context);
+
+struct upmu_trace_frames_options {
+	size_t size;
+	/*
+	 * The capture is from a trace port, so frames begin after its first frame sync. Otherwise
+	 * it is from memory: they begin at its first byte, and a frame of syncs is a barrier.
+	 */
+	int from_port;
+};
+
+UPMU_API int upmu_trace_frames_open(struct upmu_trace_frames **frames,
+                                    const struct upmu_trace_frames_options *options);
+/* Padding, triggers and bytes before the first trace ID are left out. */
+UPMU_API int upmu_trace_frames_feed(struct upmu_trace_frames *frames, const void *bytes,
+                                    size_t count, upmu_trace_bytes_fn *on_bytes, void *context);
+/* Accepts NULL. */
+UPMU_API void upmu_trace_frames_close(struct upmu_trace_frames *frames);
+
+/* 4. Packets --------------------------------------------------------------------------------- */
+
+enum upmu_trace_profile {
+	UPMU_TRACE_PROFILE_A, /* and R */
+	UPMU_TRACE_PROFILE_V7_M,
+	UPMU_TRACE_PROFILE_V8_M,
+};
+
+/* An ETMv4 or ETE trace unit's registers, as they were while it traced. */
+struct upmu_trace_tracer {
+	size_t size;
+	uint32_t trcconfigr;
+	uint32_t trctraceidr;
+	uint32_t trcidr0;
+	uint32_t trcidr1;
+	uint32_t trcidr2;
+	uint32_t trcidr8;
+	uint32_t trcdevarch; /* ETE only */
+	enum upmu_trace_profile profile;
+};
+
+/* Each kind names the fields that it fills, and the others are 0. */
+enum upmu_trace_packet_kind {
+	UPMU_TRACE_PACKET_BAD, /* what follows is passed over, up to the next sync */
+	UPMU_TRACE_PACKET_SYNC,
+	/* `value` is the INFO field, `count` the speculation depth, `cycles` the threshold. */
+	UPMU_TRACE_PACKET_INFO,
+	UPMU_TRACE_PACKET_ON,
+	UPMU_TRACE_PACKET_ATOMS,           /* `atoms` */
+	UPMU_TRACE_PACKET_ADDRESS,         /* `address` */
+	UPMU_TRACE_PACKET_CONTEXT,         /* the context, if it changed */
+	UPMU_TRACE_PACKET_ADDRESS_CONTEXT, /* both */
+	UPMU_TRACE_PACKET_SOURCE_ADDRESS,  /* `address` */
+	UPMU_TRACE_PACKET_Q,               /* `count` instructions, and perhaps `address` */
+	/* `count` is its type. `value` is 2 if the address that follows is also a branch's target.
+	 */
+	UPMU_TRACE_PACKET_EXCEPTION,
+	UPMU_TRACE_PACKET_EXCEPTION_RETURN,
+	UPMU_TRACE_PACKET_FUNCTION_RETURN,
+	UPMU_TRACE_PACKET_RESET,
+	UPMU_TRACE_PACKET_TIMESTAMP, /* `value`, and perhaps `cycles` */
+	UPMU_TRACE_PACKET_TIMESTAMP_MARKER,
+	UPMU_TRACE_PACKET_CYCLES,     /* perhaps `cycles`; it commits `count` elements */
+	UPMU_TRACE_PACKET_COMMIT,     /* `count` */
+	UPMU_TRACE_PACKET_CANCEL,     /* `count` */
+	UPMU_TRACE_PACKET_MISPREDICT, /* adds `atoms`, cancels `count`, then turns the newest atom
+	                               */
+	UPMU_TRACE_PACKET_DISCARD,
+	UPMU_TRACE_PACKET_OVERFLOW,
+	UPMU_TRACE_PACKET_EVENT, /* `count` is the mask */
+	UPMU_TRACE_PACKET_TRANSACTION_START,
+	UPMU_TRACE_PACKET_TRANSACTION_COMMIT,
+	UPMU_TRACE_PACKET_TRANSACTION_FAIL,
+	UPMU_TRACE_PACKET_INSTRUMENTATION, /* `level` and `value` */
+	UPMU_TRACE_PACKET_IGNORE,
+	UPMU_TRACE_PACKET_CONDITIONAL, /* about conditional instructions that are not branches */
+	UPMU_TRACE_PACKET_DATA_MARKER,
+	UPMU_TRACE_PACKET_LEGACY, /* of ETMv3 or PTM: `text` is OpenCSD's description */
+};
+
+struct upmu_trace_packet {
+	size_t size;
+	const uint8_t *bytes;
+	const char *text; /* NULL for the other kinds */
+	uint64_t offset;  /* in its trace ID's stream */
+	uint64_t address; /* in full, however few bits the packet gave */
+	uint64_t value;
+	uint32_t count;
+	uint32_t cycles;
+	uint32_t atoms; /* a set bit for each E, the oldest in bit 0 */
+	uint32_t context_id;
+	uint32_t vmid;
+	uint8_t kind; /* upmu_trace_packet_kind */
+	uint8_t length;
+	uint8_t trace_id;
+	uint8_t atom_count;
+	uint8_t has_address;
+	uint8_t is_t32;      /* the address is of T32 code */
+	uint8_t has_context; /* `level`, `security`, and what `flags` says */
+	uint8_t level;
+	uint8_t security; /* upmu_trace_security */
+	uint8_t flags;    /* upmu_trace_flag */
+};
+
+typedef int upmu_trace_packet_fn(const struct upmu_trace_packet *packet, void *context);
+
+/* A word or two in lower case, joined by a hyphen; "" for an unknown kind. Safe anywhere. */
+UPMU_API const char *upmu_trace_packet_name(enum upmu_trace_packet_kind kind);
+
+struct upmu_trace_packets;
+
+/* Errors: -ENOTSUP if the registers are not those of ETMv4 or ETE. */
+UPMU_API int upmu_trace_packets_open(struct upmu_trace_packets **packets,
+                                     const struct upmu_trace_tracer *tracer);
+/* Bytes before the first sync are passed over. */
+UPMU_API int upmu_trace_packets_feed(struct upmu_trace_packets *packets, const void *bytes,
+                                     size_t count, upmu_trace_packet_fn *on_packet, void *context);
+/* Accepts NULL. */
+UPMU_API void upmu_trace_packets_close(struct upmu_trace_packets *packets);
+
+/*
+ * Every packet of a recording. `decoding` may be NULL; it gives the order, the progress and the
+ * context, and its `on_batch` and `threads` are not used. Errors: as upmu_trace_decode().
+ */
+UPMU_API int upmu_trace_list_packets(struct upmu_trace *trace,
+                                     const struct upmu_trace_decoding *decoding,
+                                     upmu_trace_packet_fn *on_packet);
+
+/* 5. Flows ----------------------------------------------------------------------------------- */
+
+struct upmu_trace_flow;
+
+/* Errors: -ENOTSUP as for packets, or if the tracer traced loads and stores. */
+UPMU_API int upmu_trace_flow_open(struct upmu_trace_flow **flow,
+                                  const struct upmu_trace_tracer *tracer,
+                                  upmu_trace_batch_fn *on_batch, void *context);
+/* The code at `address` from now on, over any that was there. It must last until the close. */
+UPMU_API int upmu_trace_flow_map(struct upmu_trace_flow *flow, uint64_t address, const void *code,
+                                 size_t count);
+/* Delivers all that these bytes settle. Once a callback has stopped it, it stays stopped. */
+UPMU_API int upmu_trace_flow_feed(struct upmu_trace_flow *flow, const void *bytes, size_t count);
+/* Ends the stream, so that the next byte begins a new one. `totals`, of all so far, may be NULL. */
+UPMU_API int upmu_trace_flow_end(struct upmu_trace_flow *flow, struct upmu_trace_totals *totals);
+/* Accepts NULL. */
+UPMU_API void upmu_trace_flow_close(struct upmu_trace_flow *flow);
 
 #ifdef __cplusplus
 }

@@ -40,6 +40,7 @@ extern const struct subcommand stat_subcommand;
 extern const struct subcommand list_subcommand;
 extern const struct subcommand explain_subcommand;
 extern const struct subcommand doctor_subcommand;
+extern const struct subcommand trace_subcommand;
 
 /* Each prints what, why and fix on standard error. `what` is a format. */
 PRINTF_LIKE(3, 4) int cli_fail(const char *why, const char *fix, const char *what, ...);

@@ -8,6 +8,7 @@ cli_sources = files(
   'doctor/verify.c',
   'explain.c',
   'json_lines.c',
+  'family.c',
   'list.c',
   'main.c',
   'options.c',
@@ -41,6 +42,7 @@ cli_sources = files(
 has_jansson = cc.has_header('jansson.h')
 json_value_source = files(has_jansson ? 'json_value.c' : 'json_value_absent.c')
 cli_sources += json_value_source
+subdir('trace')
 
 install_data('../../completion/upmu.bash',
   rename: 'upmu',

@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: MIT */
+/* upmu trace decode */
+#include <unistd.h>
+
+#include "cli/trace/decode/lines.h"
+#include "cli/trace/trace.h"
+
+/* What a pipe holds, and little enough to stay in the cache. */
+#define WRITE_BYTES ((size_t)64 * 1024)
+#define ELEMENTS_AT_ONCE 1024
+#define WRITE_FAILED 1
+
+enum format {
+	FORMAT_RANGES,
+	FORMAT_EVENTS,
+	FORMAT_BRANCHES,
+	FORMAT_PACKETS,
+	FORMAT_SUMMARY,
+};
+
+static const char format_names[][9] = {"ranges", "events", "branches", "packets", "summary"};
+
+static const struct option_spec decode_options[] = {
+	{'f', "format", "FORMAT", "ranges (the default), events, branches, packets or summary",
+         NULL},
+	TRACE_OPTIONS,
+	{0},
+};
+
+struct printer {
+	enum format format;
+	struct buffer out;
+	struct branch branch;
+	struct troubles troubles;
+	struct progress progress;
+};
+
+static int write_out(struct printer *printer, size_t least)
+{
+	if (printer->out.length < least)
+		return 0;
+	return buffer_write(&printer->out, STDOUT_FILENO, "standard output") ? WRITE_FAILED : 0;
+}
+
+static int on_batch(const struct upmu_trace_batch *batch, void *context)
+{
+	struct printer *printer = context;
+	struct upmu_trace_batch some = *batch;
+	int result = 0;
+
+	troubles_note(&printer->troubles, batch);
+	if (printer->format == FORMAT_SUMMARY)
+		return 0;
+	for (size_t left = batch->count; left && !result; left -= some.count) {
+		some.elements = batch->elements + batch->count - left;
+		some.count = left < ELEMENTS_AT_ONCE ? left : ELEMENTS_AT_ONCE;
+		if (printer->format == FORMAT_BRANCHES)
+			put_branches(&printer->out, &some, &printer->branch);
+		else
+			put_ranges(&printer->out, &some, printer->format == FORMAT_EVENTS);
+		result = write_out(printer, WRITE_BYTES);
+	}
+	return result;
+}
+
+static int on_packet(const struct upmu_trace_packet *packet, void *context)
+{
+	struct printer *printer = context;
+
+	put_packet(&printer->out, packet);
+	return write_out(printer, WRITE_BYTES);
+}
+
+static int on_progress(uint64_t done, uint64_t total, void *context)
+{
+	progress_show(&((struct printer *)context)->progress, done, total);
+	return 0;
+}
+
+static int print(struct printer *printer, struct upmu_trace *trace, unsigned threads)
+{
+	struct upmu_trace_totals totals = UPMU_INIT(upmu_trace_totals);
+	bool is_summary = printer->format == FORMAT_SUMMARY;
+	struct upmu_trace_decoding decoding = {
+		.size = sizeof decoding,
+		.on_batch = on_batch,
+		.on_progress = on_progress,
+		.context = printer,
+		.threads = threads,
+		.by_trace_id = !is_summary,
+	};
+	struct buffer remarks = {0};
+
+	printer->troubles.trace = trace;
+	/* Lines that scroll past are progress enough. */
+	if (is_summary || !isatty(STDOUT_FILENO))
+		printer->progress = progress_begin();
+
+	int result = printer->format == FORMAT_PACKETS
+	                     ? upmu_trace_list_packets(trace, &decoding, on_packet)
+	                     : upmu_trace_decode(trace, &decoding, &totals);
+	progress_end(&printer->progress);
+	if (result == WRITE_FAILED)
+		return CLI_FAILED;
+	end_branch(&printer->out, &printer->branch);
+	if (!result && is_summary) {
+		put_summary(&printer->out, &totals);
+		troubles_put(&printer->troubles, &totals, "", &printer->out);
+	}
+	if (write_out(printer, 1))
+		return CLI_FAILED;
+	if (result)
+		return cli_fail_library(NULL);
+	if (!is_summary) {
+		troubles_put(&printer->troubles, &totals, "upmu: ", &remarks);
+		put_losses(&remarks, &totals);
+		buffer_say(&remarks);
+	}
+	return 0;
+}
+
+static int take_format(const struct option_parser *parser, enum format *format)
+{
+	for (*format = 0; *format < COUNT_OF(format_names); ++*format)
+		if (strcmp(parser->value, format_names[*format]) == 0)
+			return 0;
+	return option_refuse(parser, "no format has that name",
+	                     "choose ranges, events, branches, packets or summary");
+}
+
+static int run_decode(struct option_parser *parser)
+{
+	struct printer printer = {0};
+	struct trace_flags flags = {0};
+	struct upmu_trace *trace = NULL;
+	const char *input = NULL;
+	int id, result = 0;
+
+	while (!result && (id = option_next(parser)) != OPTION_END) {
+		if (id < 0)
+			result = id;
+		else if (id == 'f')
+			result = take_format(parser, &printer.format);
+		else if (id != OPTION_OPERAND)
+			result = trace_take_option(parser, &flags);
+		else if (input)
+			result = option_refuse_operand(parser);
+		else
+			input = parser->value;
+	}
+	if (result)
+		return result;
+	if (!input)
+		return cli_misuse(
+			"no recording was named",
+			"name a perf.data file, a snapshot's folder, or - for standard input",
+			"there is nothing to decode");
+	result = trace_open(input, &flags, &trace);
+	if (!result)
+		result = print(&printer, trace, trace_thread_count(&flags));
+	troubles_free(&printer.troubles);
+	buffer_free(&printer.out);
+	upmu_trace_close(trace);
+	return result;
+}
+
+const struct subcommand trace_decode_subcommand = {
+	.name = "trace decode",
+	.summary = "Print what ran, from perf.data or an Arm snapshot",
+	.usage = "[OPTIONS] INPUT",
+	.epilogue = "INPUT is a perf.data file, a snapshot's folder, or - for standard input.\n"
+		    "See upmu-trace-decode(1).\n",
+	.options = decode_options,
+	.run = run_decode,
+};

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* The lines of each of `upmu trace decode`'s formats. */
+#ifndef UPMU_CLI_TRACE_DECODE_LINES_H
+#define UPMU_CLI_TRACE_DECODE_LINES_H
+
+#include <upmu/trace.h>
+
+#include "cli/output/buffer.h"
+
+/* With `events`, the other elements too. */
+void put_ranges(struct buffer *out, const struct upmu_trace_batch *batch, bool events);
+
+/* A taken branch whose target is yet to come. Starts zeroed. */
+struct branch {
+	const char *kind; /* NULL if there is none */
+	uint64_t source;
+	size_t buffer;
+	int trace_id;
+};
+
+void put_branches(struct buffer *out, const struct upmu_trace_batch *batch, struct branch *pending);
+/* Writes it without a target. */
+void end_branch(struct buffer *out, struct branch *pending);
+
+void put_packet(struct buffer *out, const struct upmu_trace_packet *packet);
+
+void put_summary(struct buffer *out, const struct upmu_trace_totals *totals);
+/* One line, if anything was lost. */
+void put_losses(struct buffer *out, const struct upmu_trace_totals *totals);
+
+#endif

@@ -1,0 +1,8 @@
+cli_sources += files(
+  'decode/decode.c',
+  'decode/elements.c',
+  'decode/packets.c',
+  'decode/summary.c',
+  'trace.c',
+  'troubles.c',
+)

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: MIT */
+/* Gaps by their cause, and damage by its place. Neither depends on the order of the batches. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "cli/output/escape.h"
+#include "cli/trace/trace.h"
+
+#define MOST_LISTED 20
+
+struct gap_cause {
+	const char *name; /* the file, or NULL where nothing is mapped */
+	const char *problem;
+	uint64_t count;
+	uint64_t lowest_address;
+};
+
+struct damage {
+	size_t buffer;
+	uint64_t offset;
+	int trace_id;
+};
+
+#define COMPARE(first, second) (((first) > (second)) - ((first) < (second)))
+
+static void note_gap(struct troubles *troubles, uint32_t space, uint64_t address)
+{
+	struct upmu_trace_location location = UPMU_INIT(upmu_trace_location);
+	size_t i = 0;
+
+	upmu_trace_locate(troubles->trace, space, address, &location);
+	/* The library keeps one copy of each name and problem. */
+	while (i < troubles->cause_count && (troubles->causes[i].name != location.name ||
+	                                     troubles->causes[i].problem != location.problem))
+		i++;
+	if (i == troubles->cause_count) {
+		troubles->causes = cli_grow(troubles->causes, i, sizeof *troubles->causes);
+		troubles->causes[troubles->cause_count++] =
+			(struct gap_cause){location.name, location.problem, 0, address};
+	}
+	troubles->causes[i].count++;
+	if (address < troubles->causes[i].lowest_address)
+		troubles->causes[i].lowest_address = address;
+}
+
+static int compare_damages(const struct damage *first, const struct damage *second)
+{
+	return COMPARE(first->buffer, second->buffer)
+	               ?: COMPARE(first->offset, second->offset)
+	                          ?: COMPARE(first->trace_id, second->trace_id);
+}
+
+static void note_damage(struct troubles *troubles, struct damage damage)
+{
+	size_t i = troubles->damage_count;
+
+	if (!troubles->damages)
+		troubles->damages = cli_zeroed(MOST_LISTED + 1, sizeof damage);
+	for (; i && compare_damages(&troubles->damages[i - 1], &damage) > 0; i--)
+		troubles->damages[i] = troubles->damages[i - 1];
+	troubles->damages[i] = damage;
+	troubles->damage_count += troubles->damage_count < MOST_LISTED;
+}
+
+void troubles_note(struct troubles *troubles, const struct upmu_trace_batch *batch)
+{
+	if (!(batch->other_kinds & (1U << UPMU_TRACE_GAP | 1U << UPMU_TRACE_LOSS)))
+		return;
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct upmu_trace_element *element = &batch->elements[i];
+
+		if (element->kind == UPMU_TRACE_GAP)
+			note_gap(troubles, batch->space, element->address);
+		if (element->kind == UPMU_TRACE_LOSS && element->detail == UPMU_TRACE_LOSS_DAMAGE)
+			note_damage(troubles, (struct damage){batch->buffer, element->value,
+			                                      batch->trace_id});
+	}
+}
+
+static int compare_causes(const void *left, const void *right)
+{
+	const struct gap_cause *first = left, *second = right;
+
+	return COMPARE(second->count, first->count)
+	               ?: COMPARE(first->lowest_address, second->lowest_address)
+	                          ?: strcmp(first->name ?: "", second->name ?: "");
+}
+
+static void put_cause(const struct gap_cause *cause, struct buffer *out)
+{
+	if (cause->count == 1)
+		buffer_format(out, "a gap at 0x%" PRIx64, cause->lowest_address);
+	else
+		buffer_format(out, "%" PRIu64 " gaps, the lowest at 0x%" PRIx64, cause->count,
+		              cause->lowest_address);
+	if (cause->name) {
+		buffer_text(out, ", in ");
+		escape_terminal(out, cause->name);
+		buffer_text(out, ": ");
+		escape_terminal(out,
+		                *cause->problem ? cause->problem : "it ends within an instruction");
+	} else {
+		buffer_text(out, ": the recording maps no file there");
+	}
+	buffer_char(out, '\n');
+}
+
+static void put_damage(const struct troubles *troubles, const struct damage *damage,
+                       struct buffer *out)
+{
+	struct upmu_trace_buffer buffer = UPMU_INIT(upmu_trace_buffer);
+
+	upmu_trace_buffer(troubles->trace, damage->buffer, &buffer);
+	buffer_format(out, "damage to trace ID %02x %s offset %" PRIu64 " (0x%" PRIx64 ") of ",
+	              damage->trace_id, buffer.formatted ? "in the frame at" : "at", damage->offset,
+	              damage->offset);
+	escape_terminal(out, buffer.path);
+	buffer_text(out, ": skipped to the next sync\n");
+}
+
+void troubles_put(struct troubles *troubles, const struct upmu_trace_totals *totals,
+                  const char *prefix, struct buffer *out)
+{
+	if (troubles->cause_count)
+		qsort(troubles->causes, troubles->cause_count, sizeof *troubles->causes,
+		      compare_causes);
+	for (size_t i = 0; i < troubles->cause_count && i < MOST_LISTED; i++) {
+		buffer_text(out, prefix);
+		put_cause(&troubles->causes[i], out);
+	}
+	if (troubles->cause_count > MOST_LISTED)
+		buffer_format(out, "%sgaps in %zu more files\n", prefix,
+		              troubles->cause_count - MOST_LISTED);
+	for (size_t i = 0; i < troubles->damage_count; i++) {
+		buffer_text(out, prefix);
+		put_damage(troubles, &troubles->damages[i], out);
+	}
+	if (totals->damages > troubles->damage_count)
+		buffer_format(out, "%sdamage in %" PRIu64 " more places\n", prefix,
+		              totals->damages - troubles->damage_count);
+}
+
+void troubles_free(struct troubles *troubles)
+{
+	free(troubles->causes);
+	free(troubles->damages);
+}

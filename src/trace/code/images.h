@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/* The files that hold traced code. Each is sought, checked and mapped when it is first needed. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/arena.h"
+#include "trace/code/elf.h"
+
+enum upmu_image_kind {
+	UPMU_IMAGE_MAPPED, /* by a process: sought in several places */
+	UPMU_IMAGE_DUMP,   /* at `path` */
+	UPMU_IMAGE_KERNEL, /* at `path`, or failing that in the build-id cache */
+	UPMU_IMAGE_MEMORY, /* the caller's own bytes */
+};
+
+struct upmu_image {
+	struct upmu_image *older;
+	enum upmu_image_kind kind;
+	const char *name;
+	const char *path;
+	const char *problem;
+	const char *build_id_text;
+	uint8_t build_id[UPMU_BUILD_ID_BYTES];
+	bool was_sought;
+	const uint8_t *bytes;
+	size_t size;
+};
+
+struct upmu_images {
+	/* Guards the arena and the seeking, since threads meet new files as they decode. */
+	pthread_mutex_t lock;
+	struct upmu_arena arena;
+	struct upmu_image *newest;
+	const char *symfs; /* or NULL */
+	const char *cache; /* or NULL */
+};
+
+void upmu_images_init(struct upmu_images *images);
+void upmu_images_free(struct upmu_images *images);
+
+/* NULL when memory runs out. */
+struct upmu_image *upmu_image_add(struct upmu_images *images, enum upmu_image_kind kind,
+                                  const char *name);
+void upmu_image_expect(struct upmu_images *images, struct upmu_image *image,
+                       const uint8_t *build_id, size_t bytes);
+
+/* After this it has either bytes or a problem, and never changes. Safe in any thread. */
+void upmu_image_load(struct upmu_images *images, struct upmu_image *image);

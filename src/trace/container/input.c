@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: MIT */
+#include "trace/container/input.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "os/files.h"
+#include "trace/bytes.h"
+#include "trace/container/perf_layout.h"
+#include "trace/container/unzstd.h"
+
+#define PIECE_BYTES ((size_t)128 * 1024)
+#define ZSTD_MAGIC 0xfd2fb528
+
+static int fail_read(int code, const char *name)
+{
+	return UPMU_FAIL(code, ("cannot read %s", name), ("%s", upmu_errno_text(code)),
+	                 ("check the file, and the disk that it is on"));
+}
+
+int upmu_input_read(int fd, const char *name, void *bytes, size_t count, uint64_t offset)
+{
+	for (size_t done = 0; done < count;) {
+		ssize_t more =
+			pread(fd, (char *)bytes + done, count - done, (off_t)(offset + done));
+
+		if (more < 0 && errno != EINTR)
+			return fail_read(errno, name);
+		if (!more)
+			return UPMU_FAIL(EIO, ("cannot read %s", name),
+			                 ("it has become shorter since it was opened"),
+			                 ("wait until nothing writes to it"));
+		done += more > 0 ? (size_t)more : 0;
+	}
+	return 0;
+}
+
+struct spill {
+	const char *name;
+	const char *folder;
+	int fd;
+	uint64_t bytes;
+	uint64_t magic;
+};
+
+static int fail_spill(const struct spill *spill, int code)
+{
+	return UPMU_FAIL(code, ("cannot keep a copy of %s in %s", spill->name, spill->folder),
+	                 ("%s", upmu_errno_text(code)),
+	                 ("set TMPDIR to a folder with room for the whole recording"));
+}
+
+static int open_spill(struct spill *spill)
+{
+	const char *folder = secure_getenv("TMPDIR");
+	struct upmu_path path;
+
+	/* /tmp is often in memory. */
+	if (!folder || !*folder)
+		folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+	spill->folder = folder;
+	upmu_path_format(&path, "%s/upmu-trace-XXXXXX", folder);
+	spill->fd = mkostemp(path.text, O_CLOEXEC);
+	if (spill->fd < 0)
+		return fail_spill(spill, errno);
+	unlink(path.text);
+	return 0;
+}
+
+/* Gives 1 as soon as it is plainly no recording, since some inputs never end. */
+static int write_spill(const uint8_t *bytes, size_t count, void *context)
+{
+	struct spill *spill = context;
+
+	if (spill->bytes < sizeof spill->magic)
+		memcpy((char *)&spill->magic + spill->bytes, bytes,
+		       upmu_least(count, sizeof spill->magic - spill->bytes));
+	for (size_t done = 0; done < count;) {
+		ssize_t more = write(spill->fd, bytes + done, count - done);
+
+		if (more < 0 && errno != EINTR)
+			return fail_spill(spill, errno);
+		done += more > 0 ? (size_t)more : 0;
+	}
+	spill->bytes += count;
+	return spill->bytes >= sizeof spill->magic && spill->magic != UPMU_PERF_MAGIC;
+}
+
+/* Fewer only at the end. */
+static ssize_t read_piece(int fd, const char *name, uint8_t *piece, size_t count)
+{
+	size_t done = 0;
+
+	while (done < count) {
+		ssize_t more = read(fd, piece + done, count - done);
+
+		if (more < 0 && errno != EINTR)
+			return fail_read(errno, name);
+		if (!more)
+			break;
+		done += more > 0 ? (size_t)more : 0;
+	}
+	return (ssize_t)done;
+}
+
+static int copy(int fd, struct spill *spill, uint8_t *piece)
+{
+	struct upmu_unzstd *unzstd = NULL;
+	ssize_t count = read_piece(fd, spill->name, piece, sizeof spill->magic);
+	int result = 0;
+
+	if (count >= 4 && upmu_load32(piece) == ZSTD_MAGIC)
+		result = upmu_unzstd_open(&unzstd, spill->name);
+	while (!result && count > 0) {
+		result = unzstd ? upmu_unzstd_feed(unzstd, piece, (size_t)count, write_spill, spill)
+		                : write_spill(piece, (size_t)count, spill);
+		if (!result)
+			count = read_piece(fd, spill->name, piece, PIECE_BYTES);
+	}
+	upmu_unzstd_close(unzstd);
+	return count < 0 ? (int)count : result;
+}
+
+int upmu_input_open(int fd, const char *name, uint64_t *bytes)
+{
+	struct spill spill = {.name = name, .fd = -1};
+	struct stat status;
+	uint32_t magic = 0;
+
+	if (fstat(fd, &status) != 0)
+		return fail_read(errno, name);
+	if (S_ISREG(status.st_mode) && lseek(fd, 0, SEEK_CUR) == 0 &&
+	    pread(fd, &magic, sizeof magic, 0) >= 0 && magic != ZSTD_MAGIC) {
+		int own = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+		*bytes = (uint64_t)status.st_size;
+		return own < 0 ? fail_read(errno, name) : own;
+	}
+
+	uint8_t *piece = malloc(PIECE_BYTES);
+	int result = piece ? open_spill(&spill) : UPMU_FAIL_MEMORY();
+	if (!result)
+		result = copy(fd, &spill, piece);
+	free(piece);
+	if (result < 0 && spill.fd >= 0)
+		close(spill.fd);
+	*bytes = spill.bytes;
+	return result < 0 ? result : spill.fd;
+}

@@ -1,0 +1,243 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The recorder saves an AUX area in chunks, whenever it wakes. The kernel's AUX records say where
+ * the tracer stopped and started, and so where decoding must begin afresh.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "trace/container/perf.h"
+#include "trace/frames.h"
+
+/* Fewer unclaimed bytes than a frame's are padding. */
+#define LEAST_UNCLAIMED UPMU_FRAME_BYTES
+
+typedef struct upmu_aux_note note_t;
+
+struct ordered {
+	struct upmu_buffer buffer;
+	uint64_t order;
+};
+
+struct builder {
+	struct upmu_perf *perf;
+	UPMU_VECTOR(struct ordered) buffers;
+	uint32_t usual_flags; /* for chunks that no AUX record speaks of */
+	uint64_t unsaved;
+	uint64_t sourceless;
+};
+
+/* A CPU's area, or else a thread's. */
+static int64_t area_of(const note_t *note)
+{
+	return note->cpu >= 0 ? note->cpu : INT64_MIN + (uint32_t)note->tid;
+}
+
+static int compare_places(const void *left, const void *right)
+{
+	const note_t *first = left, *second = right;
+
+	return UPMU_COMPARE(area_of(first), area_of(second))
+	               ?: UPMU_COMPARE(first->offset, second->offset)
+	                          ?: UPMU_COMPARE(first->order, second->order);
+}
+
+static int compare_orders(const void *first, const void *second)
+{
+	return UPMU_COMPARE(((const struct ordered *)first)->order,
+	                    ((const struct ordered *)second)->order);
+}
+
+static struct upmu_source *source_of(const struct upmu_trace *trace, int cpu)
+{
+	UPMU_EACH(source, trace->sources)
+		if (source->cpu == cpu)
+			return source;
+	return NULL;
+}
+
+/* Since Linux 6.3 the kernel hands out trace IDs, and those in the metadata are only guesses. */
+static void assign_trace_ids(struct upmu_perf *perf)
+{
+	bool is_assigned = false;
+
+	UPMU_EACH(note, perf->hw_ids)
+		is_assigned |= source_of(perf->trace, note->cpu) != NULL;
+	UPMU_EACH(source, perf->trace->sources)
+		source->sink = is_assigned ? UINT32_MAX : 0;
+	UPMU_EACH(note, perf->hw_ids) {
+		struct upmu_source *source = source_of(perf->trace, note->cpu);
+
+		if (source) {
+			source->dialect.trace_id = note->trace_id;
+			source->sink = note->sink;
+		}
+	}
+}
+
+/* For a thread's area, which does not say on which CPU it was written. */
+static const struct upmu_source *likeliest_source(const struct upmu_trace *trace)
+{
+	UPMU_EACH(source, trace->sources)
+		if (source->sink != UINT32_MAX)
+			return source;
+	return trace->sources.items;
+}
+
+static void add_buffer(struct builder *builder, const note_t *note,
+                       const struct upmu_extent *extents, size_t count)
+{
+	struct upmu_trace *trace = builder->perf->trace;
+	const struct upmu_source *source = source_of(trace, note->cpu);
+	bool is_raw = note->flags & UPMU_PERF_AUX_RAW;
+	struct upmu_extent *kept = upmu_arena_alloc(&trace->arena, count * sizeof *kept);
+
+	if (!source && is_raw && note->cpu >= 0)
+		builder->sourceless++;
+	if (!kept || (!source && is_raw && note->cpu >= 0))
+		return;
+	if (!source || (!is_raw && source->sink == UINT32_MAX))
+		source = likeliest_source(trace);
+
+	struct upmu_buffer buffer = {
+		.path = trace->name,
+		.extents = memcpy(kept, extents, count * sizeof *kept),
+		.extent_count = count,
+		.time = note->time,
+		.source = source,
+		.sink = source->sink,
+		.tid = note->tid,
+		.framing = is_raw ? UPMU_UNFRAMED : UPMU_FRAMED_IN_MEMORY,
+		.is_truncated = note->flags & PERF_AUX_FLAG_TRUNCATED,
+	};
+	for (size_t i = 0; i < count; i++)
+		buffer.bytes += extents[i].bytes;
+	UPMU_PUSH(&builder->perf->arena, builder->buffers,
+	          (struct ordered){buffer, (uint64_t)note->order << 32 | builder->buffers.count});
+}
+
+/* What lies before `end` and no AUX record speaks of: those records may have been lost. */
+static void add_unclaimed(struct builder *builder, note_t *chunk, uint64_t end, uint32_t order)
+{
+	note_t note = *chunk;
+
+	note.flags |= builder->usual_flags;
+	note.order = order;
+	if (end >= chunk->claimed + LEAST_UNCLAIMED || (!chunk->claimed && end == chunk->bytes))
+		add_buffer(builder, &note,
+		           &(struct upmu_extent){chunk->file_offset + chunk->claimed,
+		                                 end - chunk->claimed},
+		           1);
+}
+
+/* The last of its area that begins at or before `place`, or else the first after it, or NULL. */
+static note_t *chunk_near(const struct upmu_perf *perf, note_t place)
+{
+	note_t *chunks = perf->chunks.items;
+	size_t low = 0, high = perf->chunks.count;
+
+	place.order = UINT32_MAX;
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (compare_places(&chunks[middle], &place) <= 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (low && area_of(&chunks[low - 1]) == area_of(&place))
+		return &chunks[low - 1];
+	return low < perf->chunks.count && area_of(&chunks[low]) == area_of(&place) ? &chunks[low]
+	                                                                            : NULL;
+}
+
+static note_t *first_chunk_of(const struct upmu_perf *perf, note_t stretch)
+{
+	note_t *chunk = chunk_near(perf, stretch), *first = perf->chunks.items;
+
+	/* A thread's area, although the record gives a CPU; or the only area, of a child's parent.
+	 */
+	stretch.cpu = -1;
+	if (!chunk)
+		chunk = chunk_near(perf, stretch);
+	if (!chunk && first && first->cpu < 0 &&
+	    area_of(first) == area_of(first + perf->chunks.count - 1)) {
+		stretch.tid = first->tid;
+		chunk = chunk_near(perf, stretch);
+	}
+	return chunk;
+}
+
+static void add_stretch(struct builder *builder, note_t stretch)
+{
+	struct upmu_perf *perf = builder->perf;
+	UPMU_VECTOR(struct upmu_extent) extents = {0};
+	bool is_overwritten = stretch.flags & PERF_AUX_FLAG_OVERWRITE;
+
+	/* In snapshot mode the offset is where it ends. */
+	if (is_overwritten) {
+		stretch.bytes = upmu_least(stretch.bytes, stretch.offset);
+		stretch.offset -= stretch.bytes;
+	}
+
+	note_t *chunk = first_chunk_of(perf, stretch);
+	int64_t area = chunk ? area_of(chunk) : 0;
+	uint64_t at = stretch.offset, end = at + upmu_least(stretch.bytes, ~at), saved = 0;
+	for (; chunk && chunk < perf->chunks.items + perf->chunks.count && area_of(chunk) == area &&
+	       chunk->offset < end && (!saved || chunk->offset == at);
+	     chunk++) {
+		uint64_t from =
+			upmu_most(upmu_most(at, chunk->offset) - chunk->offset, chunk->claimed);
+		uint64_t to = upmu_least(end - chunk->offset, chunk->bytes);
+
+		if (from >= to)
+			continue;
+		add_unclaimed(builder, chunk, from, stretch.order);
+		UPMU_PUSH(&perf->arena, extents,
+		          (struct upmu_extent){chunk->file_offset + from, to - from});
+		chunk->claimed = to;
+		saved += to - from;
+		at = chunk->offset + to;
+	}
+	if (saved < stretch.bytes && !is_overwritten)
+		stretch.flags |= PERF_AUX_FLAG_TRUNCATED;
+	if (extents.count)
+		add_buffer(builder, &stretch, extents.items, extents.count);
+	else if (stretch.flags & PERF_AUX_FLAG_TRUNCATED)
+		builder->unsaved++;
+}
+
+/* A chunk's padding, or in snapshot mode its whole end, is the start of the next. */
+static void trim_chunks(struct upmu_perf *perf)
+{
+	UPMU_SORT(perf->chunks, compare_places);
+	for (size_t i = 1; i < perf->chunks.count; i++) {
+		note_t *chunk = &perf->chunks.items[i - 1], *next = chunk + 1;
+
+		if (area_of(chunk) == area_of(next) && chunk->offset < next->offset)
+			chunk->bytes = upmu_least(chunk->bytes, next->offset - chunk->offset);
+	}
+}
+
+void upmu_perf_build_buffers(struct upmu_perf *perf)
+{
+	struct upmu_trace *trace = perf->trace;
+	struct builder builder = {.perf = perf};
+
+	assign_trace_ids(perf);
+	trim_chunks(perf);
+	UPMU_EACH(stretch, perf->stretches)
+		builder.usual_flags |= stretch->flags & UPMU_PERF_AUX_RAW;
+	UPMU_EACH(stretch, perf->stretches)
+		add_stretch(&builder, *stretch);
+	UPMU_EACH(chunk, perf->chunks)
+		add_unclaimed(&builder, chunk, chunk->bytes, chunk->order);
+	UPMU_SORT(builder.buffers, compare_orders);
+	UPMU_EACH(ordered, builder.buffers)
+		UPMU_PUSH(&trace->arena, trace->buffers, ordered->buffer);
+	trace->truncations += builder.unsaved + builder.sourceless;
+	if (builder.sourceless)
+		UPMU_WARN(trace,
+		          "%" PRIu64 " buffers are left out: their CPUs' tracers are unknown",
+		          builder.sourceless);
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+/* ETMv3 and PTM, through OpenCSD, which is loaded on first need. */
+#pragma once
+
+#include "trace/streams.h"
+
+/* A stream's next part, into `flow->output`. Of the flow, only that and its walker are used. */
+int upmu_legacy_decode(const struct upmu_part *part, struct upmu_flow *flow);
+int upmu_legacy_list(const struct upmu_part *part, upmu_trace_packet_fn *on_packet, void *context);
+
+/* Accepts NULL. */
+void upmu_legacy_close(struct upmu_legacy *legacy);
