@@ -4,6 +4,7 @@ sde = cc.find_library('sde', required: false)
 lttng = dependency('lttng-ust', version: '>=2.13', required: false)
 has_cpp = add_languages('cpp', native: false, required: false)
 prometheus = dependency('prometheus-cpp-core', required: false)
+opencsd = cc.find_library('opencsd_c_api', required: false)
 
 benchmarks = {
   'attach': {},
@@ -17,6 +18,7 @@ benchmarks = {
   'samples': {},
   'startup': {},
   'stat': {},
+  'trace': {'peers': [opencsd]},
 }
 
 foreach name, benchmark : benchmarks

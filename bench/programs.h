@@ -16,7 +16,8 @@ struct cost {
 	double peak_kib;
 };
 
-static inline struct cost run_program(const char *const argv[])
+/* Its standard error is thrown away, and with `is_silent` its standard output too. */
+static inline struct cost run_quietly(const char *const argv[], bool is_silent)
 {
 	posix_spawn_file_actions_t quiet;
 	struct rusage usage;
@@ -25,6 +26,8 @@ static inline struct cost run_program(const char *const argv[])
 
 	posix_spawn_file_actions_init(&quiet);
 	posix_spawn_file_actions_addopen(&quiet, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+	if (is_silent)
+		posix_spawn_file_actions_adddup2(&quiet, STDERR_FILENO, STDOUT_FILENO);
 	double began = now_ns(CLOCK_MONOTONIC);
 	REQUIRE(posix_spawnp(&child, argv[0], &quiet, NULL, (char *const *)argv, environ) == 0);
 	REQUIRE(wait4(child, &status, 0, &usage) == child && status == 0);
@@ -38,4 +41,10 @@ static inline struct cost run_program(const char *const argv[])
 	};
 }
 
+static inline struct cost run_program(const char *const argv[])
+{
+	return run_quietly(argv, false);
+}
+
+#define RUN_SILENT(...) run_quietly((const char *const[]){__VA_ARGS__, NULL}, true)
 #define RUN(...) run_program((const char *const[]){__VA_ARGS__, NULL})
