@@ -276,6 +276,12 @@ Each object has perf's keys, and these:
 	In a region's row, its name and how many threads passed through it. With
 	*--per-thread*, *thread* and *pid* take the place of *threads*.
 
+*runs*
+	Under *-r*, how many runs the mean is of.
+
+*formula*
+	*true* in the rows of *--metric*, whose values cannot be added up.
+
 Nothing but data goes into CSV and JSON. While they go to standard error, upmu
 announces nothing there; use *-o* or *--log-fd* to get both.
 

@@ -102,15 +102,20 @@ int cli_fail_library(const char *events)
 	return cli_fail_in(upmu_last_error(), events);
 }
 
-static void *require_memory(void *memory)
+void cli_out_of_memory(void)
 {
-	if (memory)
-		return memory;
 	(void)fputs("upmu: cannot go on\n"
 	            "  why: there is no more memory\n"
 	            "  fix: raise the limit (ulimit -v), or count fewer events, CPUs or threads\n",
 	            stderr);
 	_exit(cli_exit_status(CLI_FAILED));
+}
+
+static void *require_memory(void *memory)
+{
+	if (!memory)
+		cli_out_of_memory();
+	return memory;
 }
 
 void *cli_resize(void *array, size_t count, size_t item_size)

@@ -56,6 +56,7 @@ void cli_set_runs_command(bool runs_command);
 int cli_exit_status(int result);
 
 /* These end the program, with a message, when memory runs out. */
+_Noreturn void cli_out_of_memory(void);
 void *cli_resize(void *array, size_t count, size_t item_size);
 void *cli_zeroed(size_t count, size_t item_size);
 char *cli_copy(const char *text);

@@ -16,6 +16,7 @@ cli_sources = files(
   'output/escape.c',
   'output/terminal.c',
   'output/value.c',
+  'series.c',
   'stat/config.c',
   'stat/control.c',
   'stat/counts.c',

@@ -79,5 +79,13 @@ void put_json_row(struct report *report, const struct row *row)
 	buffer_fixed(out, row->metric.value, 6);
 	put_json_text(out, "metric-unit", row->metric.unit ? row->metric.unit : "");
 	put_json_value(out, value, row->cell->remark);
+	if (report->shows_spread) {
+		put_json_key(out, "runs");
+		buffer_unsigned(out, report->run_count);
+	}
+	if (row->event->is_formula) {
+		put_json_key(out, "formula");
+		buffer_text(out, "true");
+	}
 	buffer_text(out, "}\n");
 }

@@ -3,18 +3,8 @@
 #ifndef UPMU_CLI_STAT_MEANS_H
 #define UPMU_CLI_STAT_MEANS_H
 
+#include "cli/series.h"
 #include "cli/stat/counts.h"
-
-/* A running mean and variance, by Welford's method. */
-struct series {
-	size_t count;
-	double mean;
-	double squared_deviations;
-};
-
-/* The standard error of the mean, and the same in percent of the mean. */
-double series_error(const struct series *series);
-double series_spread(const struct series *series);
 
 struct mean_cells {
 	struct mean_cell *all;

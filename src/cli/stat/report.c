@@ -157,6 +157,7 @@ int report_totals(struct report *report, const struct run_times *times)
 		return 0;
 	report_clear_progress(report);
 	report->shows_spread = times->runs != NULL;
+	report->run_count = times->runs ? times->runs->count : 0;
 	if (is_table)
 		put_table_heading(report, times);
 	put_rows(report);

@@ -23,6 +23,7 @@ struct report {
 	size_t unit_width;
 	size_t intervals_printed;
 	uint64_t interval_end_ns;
+	size_t run_count; /* that the means are of */
 	bool shows_spread;
 	bool announced;
 	bool shows_progress;

@@ -37,12 +37,14 @@ static unsigned decimals_for(const struct upmu_value *value)
 	return decimals;
 }
 
-void put_derived_row(struct report *report, const struct counts *counts, const struct place *place,
-                     const char *cgroup, struct upmu_value value)
+static void put_own_row(struct report *report, const struct counts *counts,
+                        const struct place *place, const char *cgroup, struct upmu_value value,
+                        bool is_formula)
 {
 	struct stat_event event = {
 		.info = {.event = value.event, .generic = "", .cgroup = cgroup},
 		.decimals = decimals_for(&value),
+		.is_formula = is_formula,
 	};
 	struct cell cell = {
 		.value = value,
@@ -57,6 +59,12 @@ void put_derived_row(struct report *report, const struct counts *counts, const s
 	        &(struct row){.counts = counts, .place = place, .event = &event, .cell = &cell});
 }
 
+void put_derived_row(struct report *report, const struct counts *counts, const struct place *place,
+                     const char *cgroup, struct upmu_value value)
+{
+	put_own_row(report, counts, place, cgroup, value, false);
+}
+
 static void put_formula_row(struct report *report, const struct counts *counts, size_t place,
                             size_t index)
 {
@@ -64,7 +72,8 @@ static void put_formula_row(struct report *report, const struct counts *counts, 
 	struct upmu_value value;
 
 	if (formula_value(counts, formula, place, &value))
-		put_derived_row(report, counts, &counts->places.all[place], formula->cgroup, value);
+		put_own_row(report, counts, &counts->places.all[place], formula->cgroup, value,
+		            true);
 }
 
 static struct row row_of(const struct counts *counts, size_t place, const struct cell *cell)
