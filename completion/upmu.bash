@@ -49,6 +49,12 @@ _upmu_value() {
 		compopt -o nospace 2>/dev/null
 		_upmu_offer '' < <(printf '%s\n' fd: fifo:)
 		;;
+	ROWS) _upmu_offer '' < <(printf '%s\n' thread process cgroup) ;;
+	METHOD) _upmu_offer '' < <(printf '%s\n' auto bpf samples threads) ;;
+	COLUMN)
+		_upmu_offer '' < <(printf '%s\n' id cpu mem misses ipc watts faults switches \
+			cpu-wait mem-wait io-wait throttled name)
+		;;
 	SCRIPT) _upmu_offer '' < <(compgen -c -- "$word") ;;
 	FORMAT)
 		[[ $subcommand != 'trace decode' ]] ||

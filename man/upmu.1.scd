@@ -23,6 +23,9 @@ has.
 *stat*
 	Count events, in place of *perf stat*. See *upmu-stat*(1).
 
+*top*
+	Show who uses the CPUs, the memory bus and the watts. See *upmu-top*(1).
+
 *list*
 	List the events, and which of them this user can open. See *upmu-list*(1).
 

@@ -78,6 +78,9 @@ UPMU_API int upmu_tasks_open(struct upmu_tasks **tasks, const char *events,
 /* Accepts NULL. */
 UPMU_API void upmu_tasks_close(struct upmu_tasks *tasks);
 
+/* Inside a pid namespace, samples cannot tell idle CPUs from tasks outside it: both are those. */
+#define UPMU_TASKS_IDLE_IS_OUTSIDE 0x1U
+
 struct upmu_tasks_info {
 	size_t size;
 	enum upmu_tasks_method method; /* the one in use */
@@ -85,6 +88,7 @@ struct upmu_tasks_info {
 	const char *fix;
 	const char *cgroup_mount; /* where rows' cgroups lie; "" if cgroup v2 is not mounted */
 	size_t event_count;       /* after wildcards are expanded */
+	unsigned flags;           /* UPMU_TASKS_IDLE_IS_OUTSIDE */
 };
 
 UPMU_API int upmu_tasks_info(struct upmu_tasks *tasks, struct upmu_tasks_info *info);

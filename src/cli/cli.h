@@ -37,6 +37,7 @@ struct subcommand {
 };
 
 extern const struct subcommand stat_subcommand;
+extern const struct subcommand top_subcommand;
 extern const struct subcommand list_subcommand;
 extern const struct subcommand explain_subcommand;
 extern const struct subcommand doctor_subcommand;

@@ -1,4 +1,5 @@
 cli_sources = files(
+  'cgroup_names.c',
   'cgroups.c',
   'child.c',
   'cli.c',
@@ -44,6 +45,8 @@ has_jansson = cc.has_header('jansson.h')
 json_value_source = files(has_jansson ? 'json_value.c' : 'json_value_absent.c')
 cli_sources += json_value_source
 subdir('trace')
+
+subdir('top')
 
 install_data('../../completion/upmu.bash',
   rename: 'upmu',

@@ -248,6 +248,7 @@ int upmu_tasks_info(struct upmu_tasks *tasks, struct upmu_tasks_info *info)
 		.fix = tasks->refusal.fix,
 		.cgroup_mount = tasks->cgroup_mount,
 		.event_count = tasks->event_count,
+		.flags = tasks->is_idle_outside ? UPMU_TASKS_IDLE_IS_OUTSIDE : 0,
 	};
 	upmu_unlock(&tasks->lock);
 	return upmu_sized_export(info, &view, sizeof view);

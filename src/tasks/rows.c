@@ -25,8 +25,7 @@ static struct upmu_key key_of_row(struct upmu_tasks *tasks, struct upmu_who *who
 
 	if (has_cgroup && tasks->grouping == UPMU_BY_CGROUP) {
 		/* Samples show idle as a task outside the namespace, in the root cgroup. */
-		if (who->kind == UPMU_ROW_OUTSIDE && who->cgroup <= 1 &&
-		    tasks->method->id == UPMU_TASKS_SAMPLES)
+		if (who->kind == UPMU_ROW_OUTSIDE && who->cgroup <= 1 && tasks->is_idle_outside)
 			return UPMU_KEY(who->kind);
 		who->kind = UPMU_ROW_TASK;
 		who->cgroup = upmu_cgroup_ancestor(tasks, who->cgroup, who->tid, depth);
@@ -191,7 +190,7 @@ static void note_kind(const struct upmu_tasks *tasks, const struct upmu_task_eve
 	} else if (kind == UPMU_ROW_UNATTRIBUTED) {
 		note_waiting(event, tasks->closed.total, value);
 		worsen(value, value->quality, UNATTRIBUTED_NOTE);
-	} else if (kind == UPMU_ROW_OUTSIDE && tasks->method->id == UPMU_TASKS_SAMPLES) {
+	} else if (kind == UPMU_ROW_OUTSIDE && tasks->is_idle_outside) {
 		worsen(value, value->quality, IDLE_OUTSIDE_NOTE);
 	}
 }

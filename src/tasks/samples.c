@@ -21,7 +21,6 @@ struct sampler {
 	 */
 	bool has_cgroups;
 	struct upmu_table cgroups; /* of threads, in this collection, where no sample says */
-	bool is_in_namespace;
 };
 
 struct thread_cgroup {
@@ -47,7 +46,7 @@ static int open_sampler(struct upmu_tasks *tasks)
 		return UPMU_FAIL_MEMORY();
 	upmu_names_open(&sampler->names);
 	sampler->cgroups.item_bytes = sizeof(struct thread_cgroup);
-	sampler->is_in_namespace = upmu_os_is_in_pid_namespace();
+	tasks->is_idle_outside = upmu_os_is_in_pid_namespace();
 	int result = upmu_find_cgroup_mount(tasks->set->plan->machine, &tasks->arena, &perf_mount);
 	if (result < 0)
 		return result;
@@ -153,7 +152,7 @@ static struct upmu_account *account_of(const struct reader *reader, struct upmu_
 	if (runner.pid < 0 || runner.tid < 0)
 		return NULL;
 	if (runner.tid == 0) {
-		who.kind = reader->sampler->is_in_namespace ? UPMU_ROW_OUTSIDE : UPMU_ROW_IDLE;
+		who.kind = reader->tasks->is_idle_outside ? UPMU_ROW_OUTSIDE : UPMU_ROW_IDLE;
 	} else {
 		who.cgroup = cgroup_of(reader, runner.tid, cgroup);
 		upmu_names_fill(&reader->sampler->names, &who);

@@ -98,6 +98,7 @@ struct upmu_tasks {
 	const struct upmu_method *method;
 	void *state; /* the method's */
 	struct upmu_refusal refusal;
+	bool is_idle_outside;
 	int epoll_fd;
 	int timer_fd;
 

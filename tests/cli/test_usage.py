@@ -8,7 +8,7 @@ import subprocess
 
 from support import SOURCE, CommandTest
 
-SUBCOMMANDS = ["stat", "list", "explain", "doctor", "trace"]
+SUBCOMMANDS = ["stat", "top", "list", "explain", "doctor", "trace"]
 
 
 class Program(CommandTest):

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Cgroups as people know them: by systemd unit, pod or container. The path says which, and the
+ * files that the kubelet and Docker leave say what they are called. No daemon is asked.
+ */
+#ifndef UPMU_CLI_CGROUP_NAMES_H
+#define UPMU_CLI_CGROUP_NAMES_H
+
+#include "cli/cli.h"
+
+#define CGROUP_NAME_SIZE 256
+
+/* Each is "" where it does not apply. They may hold any bytes, so escape them. */
+struct cgroup_name {
+	char label[3 * CGROUP_NAME_SIZE]; /* as in "pod shop/web-0 nginx"; else the path */
+	char unit[CGROUP_NAME_SIZE];      /* the innermost one, unless it is a pod or a container */
+	char pod_namespace[CGROUP_NAME_SIZE];
+	char pod[CGROUP_NAME_SIZE];       /* its name, or else its UID */
+	char container[CGROUP_NAME_SIZE]; /* its name, or else the start of its ID */
+};
+
+/* Starts zeroed but for `root`, which is that of --root, or NULL. */
+struct cgroup_namer {
+	const char *root;
+	void *known;
+	size_t count;
+};
+
+/* `path` is from the hierarchy's root. The result lasts until the next call. */
+const struct cgroup_name *cgroup_name_of(struct cgroup_namer *namer, const char *path);
+void cgroup_namer_free(struct cgroup_namer *namer);
+
+#endif

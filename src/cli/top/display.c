@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: MIT */
+#include "cli/top/display.h"
+
+#define NCURSES_NOMACROS
+#include <curses.h>
+#include <langinfo.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+#include <wchar.h>
+
+#include "base/optional.h"
+#include "cli/output/terminal.h"
+
+#define ESCAPE_DELAY_MS 50
+#define ACCENT_PAIR 1
+
+/* clang-format off */
+#define CURSES_FUNCTIONS(F) \
+	F(newterm) F(delscreen) F(endwin) F(newwin) F(cbreak) F(noecho) F(keypad) F(nodelay) \
+	F(set_escdelay) F(curs_set) F(start_color) F(use_default_colors) F(init_pair) F(resizeterm) \
+	F(wresize) F(getmaxx) F(getmaxy) F(werase) F(wmove) F(waddnstr) F(wchgat) F(wrefresh) \
+	F(wgetch)
+/* clang-format on */
+
+static UPMU_OPTIONAL_TABLE(CURSES_FUNCTIONS) curses;
+
+static struct {
+	SCREEN *screen;
+	WINDOW *window;
+	short accent; /* a colour pair, or 0 */
+	struct buffer line;
+} display;
+
+int display_open(void)
+{
+	if (UPMU_OPTIONAL_LOAD(curses, CURSES_FUNCTIONS, "libncursesw.so.6", "libncursesw6",
+	                       "draw the screen, which -b and -j do without"))
+		return cli_fail_library(NULL);
+	/* Only for characters' widths. Numbers stay as they are everywhere. */
+	(void)setlocale(LC_CTYPE, "");
+	display.screen = curses.newterm(NULL, stdout, stdin);
+	if (!display.screen)
+		return cli_fail("$TERM names no terminal that ncurses knows",
+		                "set TERM=xterm, or use -b", "cannot draw the screen");
+	display.window = curses.newwin(0, 0, 0, 0);
+	curses.cbreak();
+	curses.noecho();
+	curses.keypad(display.window, true);
+	curses.nodelay(display.window, true);
+	curses.set_escdelay(ESCAPE_DELAY_MS);
+	curses.curs_set(0);
+	if (terminal_of(STDOUT_FILENO).has_colour && curses.start_color() == OK &&
+	    curses.use_default_colors() == OK &&
+	    curses.init_pair(ACCENT_PAIR, COLOR_CYAN, -1) == OK)
+		display.accent = ACCENT_PAIR;
+	return 0;
+}
+
+void display_close(void)
+{
+	curses.endwin();
+	curses.delscreen(display.screen);
+	buffer_free(&display.line);
+}
+
+void display_measure(struct frame *frame)
+{
+	struct winsize size;
+
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row && size.ws_col &&
+	    (size.ws_row != curses.getmaxy(display.window) ||
+	     size.ws_col != curses.getmaxx(display.window))) {
+		curses.resizeterm(size.ws_row, size.ws_col);
+		curses.wresize(display.window, size.ws_row, size.ws_col);
+	}
+	frame->height = (size_t)curses.getmaxy(display.window);
+	frame->width = (size_t)curses.getmaxx(display.window);
+	frame->has_unicode = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
+}
+
+/* Cuts the line to the width, and writes what this terminal cannot show as \xNN. */
+static void put_clipped(const struct frame *frame, const struct line *line)
+{
+	const char *text = frame->text.data + line->start, *end = text + line->length;
+	struct buffer *out = &display.line;
+	size_t used = 0, before_last = 0;
+
+	for (out->length = 0; text < end;) {
+		wchar_t character = (unsigned char)*text;
+		size_t bytes = character < 0x80     ? 1
+		               : frame->has_unicode ? mbrtowc(&character, text,
+		                                              (size_t)(end - text), &(mbstate_t){0})
+		                                    : 0;
+		int columns = bytes >= 1 && bytes <= MB_CUR_MAX ? wcwidth(character) : -1;
+
+		used += columns < 0 ? strlen("\\xNN") : (size_t)columns;
+		if (used > frame->width) {
+			out->length = before_last;
+			buffer_text(out, frame->has_unicode ? "\u2026" : ">");
+			break;
+		}
+		if (columns < 0)
+			buffer_format(out, "\\x%02x", (unsigned char)*text);
+		else
+			buffer_bytes(out, text, bytes);
+		text += columns < 0 ? 1 : bytes;
+		before_last = used < frame->width ? out->length : before_last;
+	}
+	curses.waddnstr(display.window, buffer_string(out), -1);
+}
+
+static void show_line(const struct frame *frame, const struct line *line, int row)
+{
+	static const attr_t attributes[] = {
+		[STYLE_PLAIN] = A_NORMAL,    [STYLE_TITLE] = A_BOLD, [STYLE_GAUGE] = A_NORMAL,
+		[STYLE_HEADING] = A_REVERSE, [STYLE_FAINT] = A_DIM,
+	};
+
+	curses.wmove(display.window, row, 0);
+	put_clipped(frame, line);
+	curses.wmove(display.window, row, 0);
+	if (line->style != STYLE_PLAIN)
+		curses.wchgat(display.window, -1, attributes[line->style], 0, NULL);
+	if (line->mark_width && curses.wmove(display.window, row, (int)line->mark_column) == OK)
+		curses.wchgat(display.window, (int)line->mark_width,
+		              line->style == STYLE_HEADING ? A_BOLD | A_UNDERLINE : A_NORMAL,
+		              display.accent, NULL);
+}
+
+void display_show(const struct frame *frame, size_t first)
+{
+	curses.werase(display.window);
+	for (size_t row = 0; row + 1 < frame->height && first + row + 1 < frame->count; row++)
+		show_line(frame, &frame->lines[first + row], (int)row);
+	show_line(frame, &frame->lines[frame->count - 1], (int)frame->height - 1);
+	curses.wrefresh(display.window);
+}
+
+int display_key(void)
+{
+	static const short keys[][2] = {
+		{ERR, PRESSED_NOTHING},       {KEY_BACKSPACE, PRESSED_ERASE},
+		{'\b', PRESSED_ERASE},        {KEY_ENTER, '\n'},
+		{KEY_LEFT, PRESSED_LEFT},     {KEY_RIGHT, PRESSED_RIGHT},
+		{KEY_UP, PRESSED_UP},         {KEY_DOWN, PRESSED_DOWN},
+		{KEY_PPAGE, PRESSED_PAGE_UP}, {KEY_NPAGE, PRESSED_PAGE_DOWN},
+		{KEY_HOME, PRESSED_HOME},     {KEY_END, PRESSED_END},
+	};
+	int key = curses.wgetch(display.window);
+
+	for (size_t i = 0; i < COUNT_OF(keys); i++)
+		if (key == keys[i][0])
+			return keys[i][1];
+	return key < PRESSED_LEFT ? key : PRESSED_OTHER;
+}

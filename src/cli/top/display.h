@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* The terminal, through ncurses, which is loaded on first need. There is one at a time. */
+#ifndef UPMU_CLI_TOP_DISPLAY_H
+#define UPMU_CLI_TOP_DISPLAY_H
+
+#include "cli/top/frame.h"
+
+/* The others are bytes. */
+enum display_key {
+	PRESSED_NOTHING = -1,
+	PRESSED_ESCAPE = 27,
+	PRESSED_ERASE = 127,
+	PRESSED_LEFT = 256,
+	PRESSED_RIGHT,
+	PRESSED_UP,
+	PRESSED_DOWN,
+	PRESSED_PAGE_UP,
+	PRESSED_PAGE_DOWN,
+	PRESSED_HOME,
+	PRESSED_END,
+	PRESSED_OTHER,
+};
+
+int display_open(void);
+void display_close(void);
+
+/* Gives the frame the terminal's size, and what it can show. */
+void display_measure(struct frame *frame);
+/* Shows the lines from `first` on, with the frame's last at the bottom. */
+void display_show(const struct frame *frame, size_t first);
+int display_key(void);
+
+#endif

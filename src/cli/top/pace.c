@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: MIT */
+/* Waiting for the end of an interval, a key or a signal. */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "cli/top/top.h"
+
+static int read_interval(struct top *top)
+{
+	top->interval.size = sizeof top->interval;
+	return upmu_tasks_read(top->tasks, &top->interval) ? cli_fail_library(NULL) : 0;
+}
+
+int top_start_clock(struct top *top)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGTERM);
+	sigaddset(&set, SIGQUIT);
+	sigaddset(&set, SIGWINCH);
+	top->signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (top->signal_fd < 0)
+		return cli_fail(strerror(errno), "raise the descriptor limit (ulimit -n)",
+		                "cannot watch for signals");
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	int result = read_interval(top);
+	top->began_ns = top->interval.end_ns;
+	top->deadline_ns = top->began_ns + top->period_ns;
+	return result;
+}
+
+int top_wait(struct top *top, int keyboard_fd)
+{
+	enum {
+		SIGNALS,
+		KEYBOARD,
+		COUNTERS,
+	};
+	struct pollfd fds[] = {
+		[SIGNALS] = {top->signal_fd, POLLIN, 0},
+		[KEYBOARD] = {keyboard_fd, POLLIN, 0},
+		[COUNTERS] = {upmu_tasks_fd(top->tasks), POLLIN, 0},
+	};
+	struct signalfd_siginfo signal;
+
+	/* At least once, so that a run that is always late still takes signals and keys. */
+	do {
+		uint64_t now = cli_now_ns(),
+			 left = top->deadline_ns > now ? top->deadline_ns - now : 0;
+		struct timespec patience = {(time_t)(left / NS_PER_SECOND),
+		                            (long)(left % NS_PER_SECOND)};
+
+		if (ppoll(fds, COUNT_OF(fds), &patience, NULL) <= 0)
+			continue;
+		if (fds[COUNTERS].revents && upmu_tasks_dispatch(top->tasks, 0) &&
+		    upmu_last_error()->code != EINTR)
+			return cli_fail_library(NULL);
+		if (fds[SIGNALS].revents && read(top->signal_fd, &signal, sizeof signal) > 0)
+			return signal.ssi_signo == SIGWINCH ? TOP_RESIZED : TOP_INTERRUPTED;
+		if (fds[KEYBOARD].revents)
+			return fds[KEYBOARD].revents == POLLIN ? TOP_TYPED : TOP_INTERRUPTED;
+	} while (cli_now_ns() < top->deadline_ns);
+	return TOP_DUE;
+}
+
+void top_advance(struct top *top)
+{
+	uint64_t now = cli_now_ns();
+
+	top->deadline_ns += top->period_ns;
+	/* After a stall, what is left of the next period would be too short to mean much. */
+	if (top->deadline_ns < now + top->period_ns / 2)
+		top->deadline_ns = now + top->period_ns;
+}
+
+int top_end_interval(struct top *top)
+{
+	top->intervals_left -= top->intervals_left > 0;
+	top_advance(top);
+	return read_interval(top);
+}
+
+int top_print_intervals(struct top *top, int (*put)(void *context, struct buffer *out),
+                        void *context)
+{
+	struct buffer out = {0};
+	int result = 0, wakeup = TOP_DUE;
+
+	while (!result && top->intervals_left && wakeup != TOP_INTERRUPTED) {
+		wakeup = top_wait(top, -1);
+		if (wakeup == TOP_RESIZED)
+			continue;
+		result = wakeup < 0 ? wakeup : top_end_interval(top);
+		if (!result)
+			result = put(context, &out);
+		if (!result)
+			result = buffer_write(&out, STDOUT_FILENO, "standard output");
+	}
+	buffer_free(&out);
+	return result;
+}

@@ -1,0 +1,239 @@
+/* SPDX-License-Identifier: MIT */
+/* The screen's state, and what each key does to it. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/output/escape.h"
+#include "cli/top/display.h"
+
+/* The first interval is short, so that the screen fills at once. */
+#define FIRST_INTERVAL_NS (250 * NS_PER_MS)
+
+struct screen {
+	struct top *top;
+	struct board board;
+	struct frame frame;
+	size_t first_row;
+	size_t first_help_line;
+	const char *message; /* until the next key; or NULL */
+	bool shows_help;
+	bool is_typing;
+	bool is_paused;
+	bool must_quit;
+};
+
+static void put_footer(struct screen *screen)
+{
+	struct buffer *out = &screen->frame.text;
+
+	if (screen->is_typing) {
+		buffer_text(out, "Filter: ");
+		escape_terminal(out, screen->board.filter);
+		buffer_char(out, '_');
+	} else if (screen->message) {
+		buffer_text(out, screen->message);
+	} else if (screen->shows_help) {
+		buffer_text(out, "Up and Down scroll. Any other key goes back.");
+	} else {
+		buffer_text(
+			out,
+			"? help and sources  < > sort  / filter  t p c rows  Space pause  q quit");
+	}
+	frame_end_line(&screen->frame,
+	               screen->is_typing || screen->message ? STYLE_TITLE : STYLE_FAINT);
+}
+
+static void draw(struct screen *screen)
+{
+	struct frame *frame = &screen->frame;
+
+	frame_clear(frame);
+	display_measure(frame);
+	if (screen->shows_help) {
+		frame_put_help(frame, &screen->board);
+	} else {
+		frame_put_header(frame, &screen->board, screen->is_paused);
+		frame_put_table(frame, &screen->board, &screen->first_row);
+	}
+	put_footer(screen);
+	size_t hidden = screen->shows_help && frame->count > frame->height
+	                        ? frame->count - frame->height
+	                        : 0;
+	screen->first_help_line =
+		screen->first_help_line < hidden ? screen->first_help_line : hidden;
+	display_show(frame, screen->first_help_line);
+}
+
+/* Drawing brings the place back within what there is. */
+static bool scroll(size_t *place, int key, size_t height)
+{
+	size_t step = key == PRESSED_UP || key == PRESSED_DOWN    ? 1
+	              : key == PRESSED_HOME || key == PRESSED_END ? INT32_MAX
+	                                                          : height / 2 + 1;
+
+	if (key == PRESSED_UP || key == PRESSED_PAGE_UP || key == PRESSED_HOME)
+		*place -= step < *place ? step : *place;
+	else if (key == PRESSED_DOWN || key == PRESSED_PAGE_DOWN || key == PRESSED_END)
+		*place += step;
+	else
+		return false;
+	return true;
+}
+
+static void type(struct screen *screen, int key)
+{
+	char *filter = screen->board.filter;
+	size_t length = strlen(filter);
+
+	if (key == PRESSED_ERASE)
+		while (length && (filter[--length] & 0xc0) == 0x80)
+			continue;
+	else if (key == PRESSED_ESCAPE)
+		length = 0;
+	else if (key >= ' ' && key < PRESSED_LEFT && length < TOP_MAX_FILTER_BYTES)
+		filter[length++] = (char)key;
+	filter[length] = '\0';
+	screen->is_typing = key != '\n' && key != PRESSED_ESCAPE;
+}
+
+static void regroup(struct screen *screen, enum upmu_grouping by)
+{
+	if (by == UPMU_BY_CGROUP && !*screen->top->info.cgroup_mount) {
+		screen->message = "There are no cgroups to show: cgroup v2 is not mounted.";
+		return;
+	}
+	if (by == screen->top->by)
+		return;
+	screen->top->by = by;
+	board_choose_columns(&screen->board);
+	/* The rows may point into what is replaced, but are made again before they are drawn. */
+	board_look_at_cgroups(&screen->board);
+}
+
+/* No limit is one more than the deepest that there is. */
+static void change_depth(struct screen *screen, bool deeper)
+{
+	struct top *top = screen->top;
+	unsigned deepest = 1;
+
+	regroup(screen, UPMU_BY_CGROUP);
+	for (size_t i = 0; i < screen->board.cgroups.count; i++)
+		if (screen->board.cgroups.items[i].depth > deepest)
+			deepest = screen->board.cgroups.items[i].depth;
+	if (deeper)
+		top->depth = top->depth && top->depth + 1 < deepest ? top->depth + 1 : 0;
+	else if (!top->depth || top->depth > deepest)
+		top->depth = deepest - (deepest > 1);
+	else
+		top->depth -= top->depth > 1;
+}
+
+static void obey(struct screen *screen, int key)
+{
+	struct board *board = &screen->board;
+
+	switch (key) {
+	case PRESSED_LEFT:
+	case '<':
+		board->sort = (board->sort + board->column_count - 1) % board->column_count;
+		break;
+	case PRESSED_RIGHT:
+	case '>':
+		board->sort = (board->sort + 1) % board->column_count;
+		break;
+	case 'r':
+		board->is_reversed = !board->is_reversed;
+		break;
+	case 't':
+	case 'p':
+	case 'c':
+		regroup(screen, key == 't'   ? UPMU_BY_THREAD
+		                : key == 'p' ? UPMU_BY_PROCESS
+		                             : UPMU_BY_CGROUP);
+		break;
+	case '+':
+	case '-':
+		change_depth(screen, key == '+');
+		break;
+	case '/':
+		screen->is_typing = true;
+		break;
+	case PRESSED_ESCAPE:
+		board->filter[0] = '\0';
+		break;
+	case ' ':
+		/* The pause is one long interval, which ends with it. */
+		screen->is_paused = !screen->is_paused;
+		screen->top->deadline_ns = cli_now_ns();
+		return;
+	default:
+		screen->shows_help = key == '?' || key == 'h';
+		screen->must_quit = key == 'q';
+		return;
+	}
+	screen->first_row = 0;
+}
+
+static int take_keys(struct screen *screen)
+{
+	size_t height = screen->frame.height;
+
+	for (int key; !screen->must_quit && (key = display_key()) != PRESSED_NOTHING;) {
+		if (key == PRESSED_OTHER)
+			continue;
+		screen->message = NULL;
+		if (screen->is_typing)
+			type(screen, key);
+		else if (screen->shows_help)
+			screen->shows_help = scroll(&screen->first_help_line, key, height);
+		else if (!scroll(&screen->first_row, key, height))
+			obey(screen, key);
+	}
+	return screen->board.gauges->count ? board_arrange(&screen->board) : 0;
+}
+
+static int react(struct screen *screen, int wakeup)
+{
+	if (wakeup == TOP_TYPED)
+		return take_keys(screen);
+	screen->must_quit = wakeup == TOP_INTERRUPTED;
+	if (wakeup != TOP_DUE)
+		return wakeup < 0 ? wakeup : 0;
+	if (screen->is_paused) {
+		top_advance(screen->top);
+		return 0;
+	}
+	int result = top_end_interval(screen->top);
+	return result ? result : board_update(&screen->board);
+}
+
+int top_run_screen(struct top *top)
+{
+	struct screen *screen = cli_zeroed(1, sizeof *screen);
+	int keyboard_fd = isatty(STDIN_FILENO) ? STDIN_FILENO : -1;
+	int result = board_open(&screen->board, top);
+
+	screen->top = top;
+	if (!result)
+		result = display_open();
+	bool is_open = !result;
+	if (top->period_ns > FIRST_INTERVAL_NS && top->intervals_left < 0)
+		top->deadline_ns = cli_now_ns() + FIRST_INTERVAL_NS;
+	while (!result && !screen->must_quit && top->intervals_left) {
+		draw(screen);
+		result = react(screen, top_wait(top, keyboard_fd));
+	}
+	if (is_open)
+		display_close();
+	/* The last frame of -n would vanish with the screen. */
+	if (!result && !top->intervals_left) {
+		frame_clear(&screen->frame);
+		frame_put_header(&screen->frame, &screen->board, false);
+		frame_put_table(&screen->frame, &screen->board, &screen->first_row);
+		result = buffer_write(&screen->frame.text, STDOUT_FILENO, "standard output");
+	}
+	board_close(&screen->board);
+	frame_free(&screen->frame);
+	free(screen);
+	return result;
+}
