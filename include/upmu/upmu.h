@@ -106,6 +106,7 @@ struct upmu_topology {
 	int die;
 	int core;
 	int node;
+	int cache; /* the lowest CPU that shares its last-level cache */
 };
 
 /* Reads the CPU's place afresh. An offline CPU has none, so keep what was read while it was up. */

@@ -9,6 +9,7 @@
 #include "os/files.h"
 
 #define CPU_FOLDER "/sys/devices/system/cpu"
+#define MOST_CACHES 5
 
 static const char *list_file(enum upmu_cpu_list which)
 {
@@ -108,6 +109,25 @@ static int node_holding(const char *name, void *context)
 	return upmu_cpu_text_has(cpus, search->cpu) ? (int)node + 1 : 0;
 }
 
+/* The kernel lists a CPU's caches from the innermost outwards. */
+static int first_cpu_of_last_cache(const struct upmu_machine *machine, int cpu)
+{
+	char text[UPMU_SYSFS_BYTES];
+	uint64_t first;
+
+	for (int index = MOST_CACHES - 1; index >= 0; index--) {
+		const char *list = text;
+
+		if (upmu_os_read_text(UPMU_PATH("%s" CPU_FOLDER
+		                                "/cpu%d/cache/index%d/shared_cpu_list",
+		                                machine->root, cpu, index),
+		                      text, sizeof text) == 0 &&
+		    upmu_scan_number(&list, 10, &first) == 0 && first < UPMU_MAX_CPUS)
+			return (int)first;
+	}
+	return -1;
+}
+
 int upmu_machine_topology(struct upmu_machine *machine, int cpu, struct upmu_topology *topology)
 {
 	if (cpu < 0 || cpu >= UPMU_MAX_CPUS)
@@ -123,6 +143,7 @@ int upmu_machine_topology(struct upmu_machine *machine, int cpu, struct upmu_top
 		.die = upmu_machine_cpu_id(machine, cpu, "topology/die_id"),
 		.core = upmu_machine_cpu_id(machine, cpu, "topology/core_id"),
 		.node = node > 0 ? node - 1 : -1,
+		.cache = first_cpu_of_last_cache(machine, cpu),
 	};
 	upmu_machine_close(machine);
 	if (upmu_os_is_shortage(node))

@@ -33,6 +33,19 @@ TEST(ids_may_be_sparse_or_missing)
 	assert_string_equal(place_of("graviton2", 2), "-1 -1 -1 -1");
 }
 
+TEST(a_cache_is_known_by_its_lowest_cpu)
+{
+	struct upmu_topology at = UPMU_INIT(upmu_topology);
+	struct upmu_machine *machine;
+
+	assert_ok(upmu_machine_open(&machine, shared_fixture("sysfs/arrowlake-h")));
+	assert_ok(upmu_machine_topology(machine, 11, &at));
+	assert_int_equal(at.cache, 0);
+	assert_ok(upmu_machine_topology(machine, 12, &at));
+	assert_int_equal(at.cache, -1);
+	upmu_machine_close(machine);
+}
+
 TEST(the_machine_is_its_online_cpus)
 {
 	use_root(shared_fixture("sysfs/haswell-ep-cpu0-offline"));
