@@ -26,6 +26,7 @@ public_includes = include_directories('include')
 private_includes = include_directories('include', 'src')
 
 subdir('src')
+subdir('src/sched')
 subdir('src/cli')
 subdir('man')
 

@@ -42,8 +42,9 @@ _upmu_value() {
 	local earlier=${word%"${word##*,}"}
 
 	case $1 in
-	EVENTS) _upmu_events ;;
-	PID | PIDS) _upmu_offer "$earlier" < <(cd /proc && printf '%s\n' [0-9]*) ;;
+	EVENT | EVENTS) _upmu_events ;;
+	ACTUATOR) _upmu_offer '' < <(printf '%s\n' auto freeze stop resctrl) ;;
+	PID | PIDS | TASKS) _upmu_offer "$earlier" < <(cd /proc && printf '%s\n' [0-9]*) ;;
 	TIDS) _upmu_offer "$earlier" < <(printf '%s\n' /proc/[0-9]*/task/* | sed 's|.*/||') ;;
 	CHANNEL)
 		compopt -o nospace 2>/dev/null
@@ -101,14 +102,14 @@ _upmu() {
 			wanted=
 		elif [[ ${words[i]} == -?* && ${words[i]} != -- ]]; then
 			wanted=${value_of[${words[i]}]-}
-		elif [[ ! $subcommand || $subcommand == trace ]]; then
+		elif [[ ! $subcommand || $subcommand == trace || $subcommand == sched ]]; then
 			subcommand+=${subcommand:+ }${words[i]}
 			named+=("${words[i]}")
 			value_of=()
 			while read -r flag value; do
 				value_of[$flag]=$value
 			done < <(_upmu_options "${upmu[0]}" "${named[@]}")
-		elif [[ $subcommand == stat ]]; then
+		elif [[ $subcommand == stat || $subcommand == 'sched '* ]]; then
 			[[ ${words[i]} == -- ]] && ((i++))
 			if declare -F _command_offset >/dev/null; then
 				_command_offset "${starts[i]}"
@@ -135,12 +136,12 @@ _upmu() {
 		_upmu_offer '' < <(printf '%s\n' "${!value_of[@]}")
 	else
 		case $subcommand in
-		'' | help | trace)
+		'' | help | trace | sched)
 			[[ $subcommand == help ]] && named=()
 			_upmu_offer '' < <("${upmu[0]}" "${named[@]}" --help 2>/dev/null |
 				sed -n 's/^  \([a-z][a-z]*\)  .*/\1/p')
 			;;
-		stat) _upmu_value SCRIPT ;;
+		stat | 'sched '*) _upmu_value SCRIPT ;;
 		'trace '*) _upmu_value FILE ;;
 		list | explain) _upmu_events ;;
 		esac

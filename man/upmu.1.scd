@@ -32,6 +32,9 @@ has.
 *explain*
 	Show the counters that events stand for. See *upmu-explain*(1).
 
+*sched*
+	Schedule tasks by the memory bandwidth that they use. See *upmu-sched*(1).
+
 *doctor*
 	Say what this machine and user can measure, and check the counters. See
 	*upmu-doctor*(1).

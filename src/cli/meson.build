@@ -45,6 +45,7 @@ has_jansson = cc.has_header('jansson.h')
 json_value_source = files(has_jansson ? 'json_value.c' : 'json_value_absent.c')
 cli_sources += json_value_source
 subdir('trace')
+subdir('sched')
 
 subdir('top')
 

@@ -11,6 +11,10 @@ cli_pretend_pmu = executable('upmu_with_pretend_pmu', 'workloads/pretend_pmu.c',
   link_args: '-Wl,--wrap=upmu_os_perf_open,--wrap=upmu_os_perf_read',
 )
 cli_marked = executable('marked', 'workloads/marked.c', dependencies: upmu_static_dep)
+cli_load = executable('load', 'workloads/load.c',
+  dependencies: upmu_static_dep,
+  override_options: unsanitized,
+)
 
 cli_python = find_program('python3')
 foreach name : [

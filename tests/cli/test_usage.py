@@ -8,7 +8,7 @@ import subprocess
 
 from support import SOURCE, CommandTest
 
-SUBCOMMANDS = ["stat", "top", "list", "explain", "doctor", "trace"]
+SUBCOMMANDS = ["stat", "top", "list", "explain", "doctor", "trace", "sched"]
 
 
 class Program(CommandTest):

@@ -1,0 +1,13 @@
+cli_sources += sched_sources + files(
+  'act.c',
+  'budget.c',
+  'config.c',
+  'control.c',
+  'log.c',
+  'protect.c',
+  'report.c',
+  'sched.c',
+  'spread.c',
+  'start.c',
+  'victim.c',
+)

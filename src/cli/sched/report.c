@@ -1,0 +1,242 @@
+/* SPDX-License-Identifier: MIT */
+/* What a controller says: the ends of its log, its warnings and its summary. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "cli/output/escape.h"
+#include "cli/sched/control.h"
+
+#define LABEL_WIDTH 14
+
+void say(const char *format, ...)
+{
+	struct buffer line = {0};
+	char text[2 * PATH_MAX];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof text, format, arguments);
+	va_end(arguments);
+	buffer_text(&line, "upmu: ");
+	for (char *rest = text, *part; (part = strsep(&rest, "\n"));) {
+		escape_terminal(&line, part);
+		buffer_char(&line, '\n');
+	}
+	buffer_say(&line);
+}
+
+void put_rate(struct buffer *out, double per_second, const char *unit)
+{
+	static const char *const prefixes[] = {"", "k", "M", "G", "T"};
+	size_t start = out->length, power = 0;
+
+	if (strcmp(unit, "bytes") == 0) {
+		for (; per_second >= 1000 && power + 1 < COUNT_OF(prefixes); power++)
+			per_second /= 1000;
+		buffer_format(out, "%.2f %sB/s", per_second, prefixes[power]);
+		return;
+	}
+	buffer_fixed(out, per_second, per_second < 100 ? 2 : 0);
+	buffer_group_thousands(out, start);
+	buffer_text(out, *unit ? " " : "");
+	escape_terminal(out, unit);
+	buffer_text(out, "/s");
+}
+
+void put_label(struct buffer *out, const char *label)
+{
+	size_t line = out->length;
+
+	buffer_format(out, "  %s", label);
+	buffer_align_left(out, line, LABEL_WIDTH);
+}
+
+static double clock_seconds(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static void put_json_signal(struct buffer *out, const struct control *control)
+{
+	const struct meter *signal = &control->signal;
+
+	put_json_text(out, "event", signal->event);
+	put_json_text(out, "unit", signal->unit);
+	put_json_text(out, "quality",
+	              upmu_quality_name(control->has_signal ? signal->quality : UPMU_UNAVAILABLE));
+	put_json_text(out, "source", signal->source);
+	put_json_text(out, "note", control->has_signal ? signal->note : signal->why);
+}
+
+static void put_json_scope(struct buffer *out, const struct scope *scope)
+{
+	put_json_key(out, "pids");
+	buffer_char(out, '[');
+	UPMU_EACH(id, scope->wanted.processes)
+		buffer_format(out, "%s%d", id == scope->wanted.processes.items ? "" : ", ",
+		              id->pid);
+	buffer_char(out, ']');
+	put_json_key(out, "cgroups");
+	buffer_char(out, '[');
+	UPMU_EACH(path, scope->wanted.cgroups) {
+		buffer_text(out, path == scope->wanted.cgroups.items ? "" : ", ");
+		put_json_string(out, *path);
+	}
+	buffer_char(out, ']');
+}
+
+static const char *actuator_of(const struct control *control, char text[static PATH_MAX])
+{
+	return path_of(text, "%s%s", control->allocates ? "resctrl and " : "", control->actuator);
+}
+
+void report_start(struct control *control)
+{
+	char actuator[PATH_MAX];
+
+	control->began_ns = control->log.began_ns = clock_ns();
+	control->began_cpu_seconds = clock_seconds(CLOCK_PROCESS_CPUTIME_ID);
+
+	struct buffer *out = log_begin(&control->log, control->began_ns, "start", "");
+	if (!out)
+		return;
+	put_json_number(out, "version", SCHED_LOG_VERSION);
+	put_json_number(out, "unix_time", clock_seconds(CLOCK_REALTIME));
+	put_json_key(out, "monotonic_time");
+	buffer_seconds(out, control->began_ns);
+	put_json_number(out, "controller", getpid());
+	put_json_number(out, "guardian", control->guardian.pid);
+	put_json_key(out, "dry_run");
+	buffer_text(out, control->config->is_dry_run ? "true" : "false");
+	put_json_text(out, "actuator",
+	              control->config->is_dry_run ? "" : actuator_of(control, actuator));
+	put_json_scope(out, &control->scope);
+	put_json_signal(out, control);
+	put_json_number(out, "period", seconds_of(control->config->period_ns));
+	control->policy->describe(control, out);
+	log_end(&control->log);
+}
+
+void report_incident(struct control *control, const char *action, const char *reason)
+{
+	if (control->began_ns && log_begin(&control->log, clock_ns(), action, reason))
+		log_end(&control->log);
+	say("%s", reason);
+}
+
+void report_validity(struct control *control, struct gap *gap, uint64_t now_ns,
+                     const struct meter *invalid)
+{
+	if (!invalid || !gap->since_ns)
+		gap->since_ns = invalid ? now_ns : 0;
+	if (!invalid || gap->was_reported || now_ns - gap->since_ns < SECOND)
+		return;
+	gap->was_reported = true;
+	report_incident(
+		control, "warning",
+		PATH_OF("%.200s has no value, so nobody is throttled for it\n  why: %s\n  fix: %s",
+	                invalid->event, invalid->why, invalid->fix));
+}
+
+static void put_signal_lines(struct buffer *out, const struct control *control)
+{
+	const struct meter *signal = &control->signal;
+
+	put_label(out, "signal");
+	escape_terminal(out, signal->event);
+	buffer_format(out, ": %s",
+	              upmu_quality_name(control->has_signal ? signal->quality : UPMU_UNAVAILABLE));
+	if (control->has_signal && *signal->source && strcmp(signal->source, signal->event) != 0) {
+		buffer_text(out, ", from ");
+		escape_terminal(out, signal->source);
+	}
+	const char *note = control->has_signal ? signal->note : signal->why;
+	buffer_text(out, *note ? "; " : "");
+	escape_terminal(out, note);
+	buffer_char(out, '\n');
+}
+
+static void print_summary(const struct control *control, const struct undone *undone,
+                          double seconds, double cpu_share)
+{
+	struct buffer out = {0};
+	char actuator[PATH_MAX];
+
+	buffer_format(&out, "\nupmu sched %s ran for %.2f s on %s%zu process%s, until %s.\n",
+	              control->config->policy, seconds, control->most_processes > 1 ? "up to " : "",
+	              control->most_processes, control->most_processes == 1 ? "" : "es",
+	              control->ending);
+	put_signal_lines(&out, control);
+	put_label(&out, "actuator");
+	buffer_format(&out, "%s\n", actuator_of(control, actuator));
+	control->policy->summarise(control, &out);
+	if (control->policy->pauses) {
+		put_label(&out, "pauses");
+		buffer_format(&out, "%u, for %.1f%% of the time", control->counts[ACT_PAUSE],
+		              100 * seconds_of(control->paused_ns) / seconds);
+		if (control->longest_pause_ns)
+			buffer_format(&out, "; the longest took %.1f ms",
+			              1e3 * seconds_of(control->longest_pause_ns));
+		buffer_char(&out, '\n');
+	}
+	put_label(&out, "controller");
+	buffer_format(&out, "%.2f%% of a CPU\n", 100 * cpu_share);
+	put_label(&out, "restored");
+	buffer_text(&out, undone->failed                ? "not everything: run `upmu sched undo`\n"
+	                  : control->config->is_dry_run ? "nothing was touched\n"
+	                                                : "everything\n");
+	buffer_say(&out);
+}
+
+void report_stop(struct control *control)
+{
+	control->ended_ns = clock_ns();
+	control->cpu_seconds = clock_seconds(CLOCK_PROCESS_CPUTIME_ID) - control->began_cpu_seconds;
+}
+
+void report_end(struct control *control, const struct undone *undone)
+{
+	double seconds = seconds_of(control->ended_ns - control->began_ns);
+	struct buffer *out = log_begin(&control->log, control->ended_ns, "end", control->ending);
+
+	if (out) {
+		put_json_signal(out, control);
+		put_json_number(out, "used",
+		                control->has_signal ? control->used : __builtin_nan(""));
+		put_json_number(out, "pauses", control->counts[ACT_PAUSE]);
+		put_json_number(out, "paused_time", seconds_of(control->paused_ns));
+		put_json_number(out, "longest_pause", seconds_of(control->longest_pause_ns));
+		put_json_number(out, "pins", control->counts[ACT_PIN]);
+		put_json_number(out, "overflows", (double)control->overflow_count);
+		put_json_number(out, "cpu_time", control->cpu_seconds);
+		put_json_key(out, "restored");
+		buffer_text(out, undone->failed ? "false" : "true");
+		log_end(&control->log);
+	}
+	log_flush(&control->log);
+	print_summary(control, undone, seconds, control->cpu_seconds / seconds);
+}
+
+void report_replay(const char *path, enum replay_outcome outcome, const struct undone *undone,
+                   void *context)
+{
+	struct replay_report *report = context;
+
+	report->journals++;
+	if (outcome == REPLAY_UNDONE || outcome == REPLAY_DAMAGED)
+		say("replayed %s: %u resumed, %u unpinned, %u groups removed", path,
+		    undone->resumed, undone->unpinned, undone->removed);
+	if (outcome == REPLAY_FAILED || outcome == REPLAY_DAMAGED) {
+		report->failures++;
+		cli_fail_library(NULL);
+	} else if (outcome == REPLAY_STALE && report->is_asked_for) {
+		say("removed %s, which is from an earlier boot", path);
+	} else if (outcome == REPLAY_IN_USE && report->is_asked_for) {
+		say("left %s alone: its controller is running", path);
+	}
+}

@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: MIT */
+#include "cli/sched/victim.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define LISTING_INTERVAL SECOND
+
+static int require(const struct victim *victim, struct meter *meter, const char *advice)
+{
+	char fix[sizeof meter->fix + 128];
+	bool has_value;
+
+	if (control_try_meter(meter, &victim->scope, &has_value))
+		return CLI_FAILED;
+	snprintf(fix, sizeof fix, "%s%s", meter->fix, advice);
+	return has_value ? 0
+	                 : cli_fail(meter->why, fix, "cannot measure the victim %.100s by %.100s",
+	                            victim->name, meter->event);
+}
+
+int victim_open(struct victim *victim, const char *name, const struct control *control)
+{
+	const char *progress = control->config->progress;
+	struct scope *scope = &victim->scope;
+
+	victim->name = name;
+	victim->progress = (struct meter){.event = progress ? progress : "instructions",
+	                                  .machine = control->machine,
+	                                  .job = EVERY_JOB};
+	victim->clock = (struct meter){
+		.event = "task-clock", .machine = control->machine, .job = EVERY_JOB};
+	scope->is_only_watched = true;
+	if (control_select(&scope->wanted, &scope->arena, name))
+		return CLI_FAILED;
+	/* A scope that descends from the victim is no part of it. One that holds it gives way. */
+	UPMU_EACH(id, control->scope.wanted.processes)
+		UPMU_PUSH(&scope->arena, scope->spared.processes, *id);
+	if (scope_refresh(scope, NULL))
+		return cli_fail_library(NULL);
+	if (victim_has_ended(victim))
+		return cli_fail("it is the scope itself, or a kernel thread",
+		                "name another process", "%.100s cannot be the victim", name);
+	if (require(victim, &victim->progress,
+	            progress ? "" : "; or give --progress app:NAME, which needs no PMU") ||
+	    require(victim, &victim->clock, ""))
+		return CLI_FAILED;
+	return victim_refresh(victim);
+}
+
+static void time_thread(struct victim *victim, pid_t tid, uint64_t now)
+{
+	struct timed_thread thread = {.tid = tid, .busy_ns = now};
+
+	for (size_t i = 0; i < victim->thread_count; i++)
+		if (victim->threads[i].tid == tid)
+			return;
+	thread.fd = cpu_times_open(tid);
+	if (thread.fd >= 0 && cpu_times_read(thread.fd, &thread.times) == 0)
+		victim->threads[victim->thread_count++] = thread;
+	else if (thread.fd >= 0)
+		close(thread.fd);
+}
+
+static void drop_thread(struct victim *victim, size_t index)
+{
+	close(victim->threads[index].fd);
+	victim->threads[index] = victim->threads[--victim->thread_count];
+}
+
+/* Where there are too many, the idle ones give way in turn to others, and the busy ones stay. */
+static void list_threads(struct victim *victim, uint64_t now)
+{
+	struct upmu_arena scratch = {0};
+	id_list tids = {0};
+
+	UPMU_EACH(member, victim->scope.members)
+		threads_of(&scratch, member->facts.id.pid, &tids);
+	for (size_t i = victim->thread_count; tids.count > MOST_TIMED_THREADS && i-- > 0;)
+		if (now - victim->threads[i].busy_ns > LISTING_INTERVAL / 2)
+			drop_thread(victim, i);
+	for (size_t i = 0; i < tids.count && victim->thread_count < MOST_TIMED_THREADS; i++)
+		time_thread(victim, tids.items[victim->next_thread++ % tids.count], now);
+	upmu_arena_free(&scratch);
+	victim->listed_ns = now;
+}
+
+int victim_refresh(struct victim *victim)
+{
+	struct scope *scope = &victim->scope;
+
+	if (scope_refresh(scope, NULL) || meter_follow(&victim->progress, scope) ||
+	    meter_follow(&victim->clock, scope))
+		return cli_fail_library(NULL);
+	if (!victim->thread_count || scope->refreshed_ns - victim->listed_ns >= LISTING_INTERVAL)
+		list_threads(victim, scope->refreshed_ns);
+	return 0;
+}
+
+/* Gives the seconds that its threads have waited, and counts those that wanted a CPU at all. */
+static double read_waits(struct victim *victim, uint64_t now, unsigned *busy)
+{
+	uint64_t waited = 0;
+
+	for (size_t i = victim->thread_count; i-- > 0;) {
+		struct timed_thread *thread = &victim->threads[i];
+		struct cpu_times times;
+
+		if (cpu_times_read(thread->fd, &times) < 0) {
+			drop_thread(victim, i);
+			continue;
+		}
+		if (times.run_ns != thread->times.run_ns ||
+		    times.wait_ns != thread->times.wait_ns) {
+			thread->busy_ns = now;
+			++*busy;
+		}
+		waited += times.wait_ns - thread->times.wait_ns;
+		thread->times = times;
+	}
+	return seconds_of(waited);
+}
+
+const struct meter *victim_read(struct victim *victim, uint64_t now_ns, struct work *work,
+                                double *late_demand)
+{
+	double milliseconds;
+	unsigned busy = 0;
+	bool has_progress = meter_read(&victim->progress, &work->progress);
+	bool has_clock = meter_read(&victim->clock, &milliseconds);
+	double waited = read_waits(victim, now_ns, &busy), ran = milliseconds / 1e3;
+	/* A wait is added only when it ends. What does not fit in this stretch belongs to the last.
+	 */
+	double room = greater(0, busy * seconds_of(now_ns - victim->read_ns) - ran);
+
+	victim->read_ns = now_ns;
+	work->demand = ran + lesser(waited, room);
+	*late_demand = greater(0, waited - room);
+	if (!has_progress || !has_clock) {
+		*work = (struct work){0};
+		*late_demand = 0;
+		return has_progress ? &victim->clock : &victim->progress;
+	}
+	victim->total.progress += work->progress;
+	victim->total.demand += work->demand + *late_demand;
+	return NULL;
+}
+
+bool victim_has_ended(const struct victim *victim)
+{
+	return victim->scope.wanted.processes.count && !victim->scope.members.count;
+}
+
+void victim_close(struct victim *victim)
+{
+	while (victim->thread_count)
+		drop_thread(victim, 0);
+	meter_close(&victim->progress);
+	meter_close(&victim->clock);
+	scope_free(&victim->scope);
+}

@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: MIT */
+#include "sched/files.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+const char *path_of(char path[static PATH_MAX], const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	bool fits = vsnprintf(path, PATH_MAX, format, arguments) < PATH_MAX;
+	va_end(arguments);
+	return fits ? path : "";
+}
+
+bool path_is_within(const char *path, const char *folder)
+{
+	size_t length = strlen(folder);
+
+	return strncmp(path, folder, length) == 0 && (!path[length] || path[length] == '/');
+}
+
+int file_reread(int fd, char *text, size_t capacity)
+{
+	ssize_t length = pread(fd, text, capacity - 1, 0);
+
+	text[length < 0 ? 0 : length] = '\0';
+	return length < 0 ? -errno : (int)length;
+}
+
+int file_read(const char *path, char *text, size_t capacity)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	*text = '\0';
+	if (fd < 0)
+		return -errno;
+	int result = file_reread(fd, text, capacity);
+	close(fd);
+	return result;
+}
+
+int file_write(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return -errno;
+	int result = write(fd, text, strlen(text)) < 0 ? -errno : 0;
+	close(fd);
+	return result;
+}
+
+int file_write_id(const char *path, pid_t id)
+{
+	char text[16];
+
+	snprintf(text, sizeof text, "%d\n", id);
+	return file_write(path, text);
+}
+
+int ids_in_file(struct upmu_arena *arena, const char *path, id_list *ids)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char text[4096];
+	ssize_t length;
+	unsigned id = 0;
+
+	if (fd < 0)
+		return -errno;
+	/* A task of another PID namespace is listed as 0, and left out. */
+	while ((length = read(fd, text, sizeof text)) > 0)
+		for (ssize_t i = 0; i < length; i++) {
+			bool is_digit = text[i] >= '0' && text[i] <= '9';
+
+			if (!is_digit && id)
+				UPMU_PUSH(arena, *ids, (pid_t)id);
+			id = is_digit ? id * 10 + (unsigned)(text[i] - '0') : 0;
+		}
+	int result = length < 0 ? -errno : 0;
+	close(fd);
+	return result;
+}
+
+int ids_in_folder(struct upmu_arena *arena, const char *path, id_list *ids)
+{
+	DIR *folder = opendir(path);
+	uint64_t id;
+
+	if (!folder)
+		return -errno;
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		if (upmu_parse_number(entry->d_name, 10, &id) == 0)
+			UPMU_PUSH(arena, *ids, (pid_t)id);
+	closedir(folder);
+	return 0;
+}
+
+int compare_ids(const void *first, const void *second)
+{
+	pid_t a = *(const pid_t *)first, b = *(const pid_t *)second;
+
+	return (a > b) - (a < b);
+}
+
+void ids_sort(id_list *ids)
+{
+	size_t kept = 0;
+
+	if (ids->count)
+		qsort(ids->items, ids->count, sizeof(pid_t), compare_ids);
+	for (size_t i = 0; i < ids->count; i++)
+		if (!kept || ids->items[kept - 1] != ids->items[i])
+			ids->items[kept++] = ids->items[i];
+	ids->count = kept;
+}
+
+bool ids_have(const id_list *sorted, pid_t id)
+{
+	return sorted->count && bsearch(&id, sorted->items, sorted->count, sizeof id, compare_ids);
+}
+
+void folders_in(struct upmu_arena *arena, const char *path, upmu_names *folders)
+{
+	DIR *folder = opendir(path);
+
+	if (!folder)
+		return;
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
+		    strcmp(entry->d_name, "..") != 0)
+			UPMU_PUSH(arena, *folders,
+			          upmu_arena_printf(arena, "%s/%s", path, entry->d_name));
+	closedir(folder);
+}
+
+uint64_t clock_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+void sleep_ns(uint64_t ns)
+{
+	nanosleep(&(struct timespec){(time_t)(ns / SECOND), (long)(ns % SECOND)}, NULL);
+}

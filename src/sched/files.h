@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* The small files of /proc, cgroups and resctrl. Failures are plain negative errnos. */
+#pragma once
+
+#include <limits.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/arena.h"
+
+#define MICROSECOND UINT64_C(1000)
+#define MILLISECOND UINT64_C(1000000)
+#define SECOND UINT64_C(1000000000)
+
+/* A path that lasts to the end of the enclosing block. One that is too long becomes "". */
+#define PATH_OF(...) path_of((char[PATH_MAX]){""}, __VA_ARGS__)
+const char *path_of(char path[static PATH_MAX], const char *format, ...) UPMU_PRINTF(2);
+
+/* Whether `path` is `folder` or lies beneath it. */
+bool path_is_within(const char *path, const char *folder);
+
+/* Both end the text with a NUL, and give its length. */
+int file_read(const char *path, char *text, size_t capacity);
+int file_reread(int fd, char *text, size_t capacity);
+
+int file_write(const char *path, const char *text);
+int file_write_id(const char *path, pid_t id);
+
+typedef UPMU_VECTOR(pid_t) id_list;
+
+/* Append the IDs that a file lists, or that name a folder's entries. */
+int ids_in_file(struct upmu_arena *arena, const char *path, id_list *ids);
+int ids_in_folder(struct upmu_arena *arena, const char *path, id_list *ids);
+
+/* Sorts the list, and drops repeats. */
+void ids_sort(id_list *ids);
+bool ids_have(const id_list *sorted, pid_t id);
+
+/* For qsort and bsearch, over structs that begin with an ID. */
+int compare_ids(const void *first, const void *second);
+
+/* Appends the paths of the folders in `path`. */
+void folders_in(struct upmu_arena *arena, const char *path, upmu_names *folders);
+
+/* CLOCK_MONOTONIC. */
+uint64_t clock_ns(void);
+void sleep_ns(uint64_t ns);

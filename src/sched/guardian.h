@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* A second process, which undoes the controller's work if that dies or stops responding. */
+#pragma once
+
+#include "sched/journal.h"
+
+#define GUARDIAN_NAME "upmu-guardian"
+
+/* A controller that is silent for this long loses control. It must beat several times as often. */
+#define GUARDIAN_PATIENCE (750 * MILLISECOND)
+
+struct guardian {
+	pid_t pid; /* 0 if there is none */
+	int fd;    /* polls readable once it has died */
+};
+
+/* Returns once it is out of reach of the signals sent to our group. Records its failure. */
+int guardian_start(struct guardian *guardian, struct journal *journal);
+
+/* Ends it without its undoing anything, or reaps it if it has died. */
+void guardian_dismiss(struct guardian *guardian);

@@ -1,0 +1,24 @@
+# Pure, so that tests can run them against a model.
+policy_sources = files(
+  'policy/budget.c',
+  'policy/lineup.c',
+  'policy/protect.c',
+  'policy/seating.c',
+  'policy/spread.c',
+)
+
+sched_sources = policy_sources + files(
+  'allocator.c',
+  'cgroup.c',
+  'files.c',
+  'guardian.c',
+  'heirs.c',
+  'journal.c',
+  'meter.c',
+  'pauser.c',
+  'pinner.c',
+  'process.c',
+  'scope.c',
+  'store.c',
+  'undo.c',
+)

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+/* One event, counted over a scope, a job or a thread, with as many sets as that takes. */
+#pragma once
+
+#include <upmu/upmu.h>
+
+#include "sched/scope.h"
+
+struct gauge {
+	struct upmu_set *set;
+	struct task_id process; /* for a program's own event, which has a set for each process */
+	char name[16];
+	uint64_t inode; /* for a cgroup */
+	double last;
+};
+
+/* Set the first four fields, and zero the rest. */
+struct meter {
+	const char *event;
+	struct upmu_machine *machine;
+	pid_t job;         /* whose part of the scope to count, or EVERY_JOB */
+	double wake_every; /* ask for an overflow after about this much; 0 for none */
+
+	struct upmu_arena arena;
+	UPMU_VECTOR(struct gauge) gauges;
+	bool is_fixed; /* on a command or a thread, so there is nothing to follow */
+	bool has_followed;
+	bool counts_cgroups;
+	bool is_empty; /* there is nobody to count */
+	bool has_overflows;
+	unsigned generation;
+	uint64_t retry_ns;
+	double unread; /* from gauges that have been closed */
+
+	/* What is known of the event. `why` and `fix` tell of the latest refusal. */
+	enum upmu_quality quality;
+	char unit[32];
+	char source[256];
+	char note[512];
+	char why[512];
+	char fix[256];
+};
+
+bool event_is_programs(const char *event);
+
+/*
+ * Each fails, and records that, only for a mistake in the event. One that cannot be counted leaves
+ * the meter without a value.
+ */
+int meter_open_command(struct meter *meter, struct upmu_command *command);
+/* A program's own event is counted for the thread's whole process. */
+int meter_open_thread(struct meter *meter, pid_t tid, pid_t process);
+/* Opens it, and after each later refresh keeps it on the scope's members. */
+int meter_follow(struct meter *meter, const struct scope *scope);
+
+/* Gives the amount since the last read. False, with `why` and `fix`, if there is no valid one. */
+bool meter_read(struct meter *meter, double *amount);
+
+/* Polls readable after an overflow, until meter_acknowledge; -1 if there will be none. */
+int meter_fd(const struct meter *meter);
+/* Gives the number of overflows. */
+int meter_acknowledge(struct meter *meter);
+
+/* Copies what is known of the event. */
+void meter_keep_findings(struct meter *meter, const struct meter *from);
+
+void meter_close(struct meter *meter);

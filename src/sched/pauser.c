@@ -1,0 +1,401 @@
+/* SPDX-License-Identifier: MIT */
+#include "sched/pauser.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <upmu/upmu.h>
+
+#include "sched/cgroup.h"
+
+#define MOST_ROUNDS_OF_STOPPING 16
+
+static bool is_pen(const struct freezer *freezer)
+{
+	return freezer->record->kind == RECORD_PEN;
+}
+
+static void freeze(struct pauser *pauser, struct freezer *freezer)
+{
+	char state[4] = "0";
+
+	if (!is_pen(freezer))
+		file_reread(freezer->fd, state, sizeof state);
+	/* What its user has frozen is not ours to thaw. */
+	if (freezer->is_frozen || *state != '0')
+		return;
+	journal_hold(pauser->journal, freezer->record);
+	freezer->is_frozen = pwrite(freezer->fd, "1", 1, 0) == 1;
+	if (freezer->is_frozen)
+		journal_held(freezer->record);
+	else
+		journal_release(freezer->record);
+}
+
+static void thaw(struct freezer *freezer)
+{
+	/* The guardian may have done so, and the user may have frozen it since. */
+	if (freezer->is_frozen && __atomic_load_n(&freezer->record->hold, __ATOMIC_SEQ_CST) &&
+	    pwrite(freezer->fd, "0", 1, 0) == 1)
+		journal_release(freezer->record);
+	freezer->is_frozen = false;
+}
+
+/* Gives -errno of the cgroup, or 1 if the journal has failed. */
+static int add_freezer(struct pauser *pauser, enum record_kind kind, const char *path, pid_t job)
+{
+	struct freezer freezer = {.job = job, .fd = -1};
+
+	freezer.record = journal_add_path(pauser->journal, kind, path, cgroup_inode(path));
+	if (!freezer.record)
+		return 1;
+	if (kind == RECORD_FREEZE || mkdir(path, 0755) == 0)
+		freezer.fd = open(PATH_OF("%s/cgroup.freeze", path), O_RDWR | O_CLOEXEC);
+	if (freezer.fd >= 0 && UPMU_PUSH(&pauser->arena, pauser->freezers, freezer))
+		return 0;
+
+	int result = freezer.fd < 0 ? -errno : -ENOMEM;
+	if (freezer.fd >= 0)
+		close(freezer.fd);
+	if (kind == RECORD_PEN)
+		rmdir(path);
+	journal_drop(pauser->journal, freezer.record);
+	return result;
+}
+
+static void drop_freezer(struct pauser *pauser, size_t index)
+{
+	struct freezer *freezer = &pauser->freezers.items[index];
+
+	thaw(freezer);
+	close(freezer->fd);
+	journal_drop(pauser->journal, freezer->record);
+	*freezer = pauser->freezers.items[--pauser->freezers.count];
+}
+
+static int fail_journal(void)
+{
+	return -upmu_last_error()->code;
+}
+
+/* A cgroup that is removed and made again, as when a service restarts, is another cgroup. */
+static int follow_cgroups(struct pauser *pauser)
+{
+	bool in_place =
+		pauser->pauses_all && pauser->scope->is_whole && pauser->method != PAUSE_BY_SIGNAL;
+
+	UPMU_EACH(path, pauser->scope->wanted.cgroups) {
+		uint64_t inode = in_place ? cgroup_inode(*path) : 0;
+		bool has_it = false;
+
+		UPMU_EACH(freezer, pauser->freezers)
+			has_it |= !is_pen(freezer) && freezer->record->number == inode;
+		int result =
+			inode && !has_it ? add_freezer(pauser, RECORD_FREEZE, *path, EVERY_JOB) : 0;
+		if (result > 0)
+			return fail_journal();
+		in_place &= result == 0;
+	}
+	for (size_t i = pauser->freezers.count; i-- > 0;) {
+		const struct record *record = pauser->freezers.items[i].record;
+
+		if (record->kind == RECORD_FREEZE &&
+		    (!in_place || cgroup_inode(record->data) != record->number))
+			drop_freezer(pauser, i);
+	}
+	pauser->freezes_in_place = in_place;
+	return 0;
+}
+
+static void find_the_penned(struct pauser *pauser)
+{
+	struct upmu_arena scratch = {0};
+	id_list pids = {0};
+
+	UPMU_EACH(member, pauser->scope->members)
+		member->pen = pauser->freezes_in_place ? EVERY_JOB : 0;
+	UPMU_EACH(pen, pauser->freezers) {
+		pids.count = 0;
+		if (is_pen(pen))
+			cgroup_processes(&scratch, pen->record->data, &pids);
+		pen->is_occupied = pids.count > 0;
+		UPMU_EACH(pid, pids) {
+			struct member *member = scope_find(pauser->scope, *pid);
+
+			if (member)
+				member->pen = pen->job;
+		}
+	}
+	upmu_arena_free(&scratch);
+}
+
+static pid_t pen_for(const struct pauser *pauser, const struct member *member)
+{
+	if (scope_find(pauser->scope, member->job)->owns_pen)
+		return member->job;
+	/* A pen also keeps track of orphans, as a scope of cgroups does by itself. */
+	return pauser->pauses_all || pauser->scope->wanted.processes.count ? EVERY_JOB : 0;
+}
+
+/* Gives as add_freezer does. */
+static int move(struct pauser *pauser, const struct member *member, pid_t job)
+{
+	const char *mark = PATH_OF("/" GROUP_PREFIX "%s-", pauser->journal->name);
+	char home[PATH_MAX];
+	int result = cgroup_of(member->facts.id.pid, home);
+
+	if (result < 0 || !task_lives(member->facts.id))
+		return result < 0 ? result : -ESRCH;
+	char *in_pen = strstr(home, mark);
+	if (in_pen)
+		*in_pen = '\0';
+	if (!job)
+		return cgroup_move(home, member->facts.id.pid);
+
+	const char *prefix = PATH_OF("%s%s", home, mark);
+	struct freezer *found = NULL;
+	UPMU_EACH(pen, pauser->freezers)
+		if (pen->job == job && strncmp(pen->record->data, prefix, strlen(prefix)) == 0)
+			found = pen;
+	if (!found) {
+		result = add_freezer(pauser, RECORD_PEN,
+		                     PATH_OF("%s%u", prefix, pauser->pens_made++), job);
+		if (result)
+			return result;
+		found = &pauser->freezers.items[pauser->freezers.count - 1];
+	}
+	result = cgroup_move(found->record->data, member->facts.id.pid);
+	found->is_occupied |= result == 0;
+	return result;
+}
+
+static int move_members(struct pauser *pauser)
+{
+	pauser->enclosure.is_complete = true;
+	UPMU_EACH(member, pauser->scope->members) {
+		pid_t wanted = pen_for(pauser, member);
+
+		pauser->enclosure.is_complete &= member->pen != 0;
+		if (member->pen == wanted || member->is_unmovable ||
+		    pauser->method == PAUSE_BY_SIGNAL)
+			continue;
+		int result = move(pauser, member, wanted);
+		journal_beat(pauser->journal, clock_ns());
+		if (result > 0)
+			return fail_journal();
+		if (result == 0) {
+			member->pen = wanted;
+		} else if (result != -ESRCH) {
+			member->is_unmovable = true;
+			pauser->move_failure = result;
+		}
+	}
+	return 0;
+}
+
+static void resume_process(struct stopper *stopper)
+{
+	if (stopper->paused_with && __atomic_load_n(&stopper->record->hold, __ATOMIC_SEQ_CST))
+		process_continue(stopper->fd);
+	journal_release(stopper->record);
+	stopper->paused_with = 0;
+}
+
+static void tidy_up(struct pauser *pauser)
+{
+	size_t kept = 0;
+
+	pauser->enclosure.cgroups.count = 0;
+	for (size_t i = pauser->freezers.count; i-- > 0;) {
+		const struct freezer *pen = &pauser->freezers.items[i];
+
+		if (!is_pen(pen))
+			continue;
+		if (!pen->is_occupied && (rmdir(pen->record->data) == 0 || errno == ENOENT))
+			drop_freezer(pauser, i);
+		else
+			UPMU_PUSH(&pauser->arena, pauser->enclosure.cgroups, pen->record->data);
+	}
+	UPMU_EACH(stopper, pauser->stoppers) {
+		const struct member *member = scope_find(pauser->scope, stopper->pid);
+
+		if (member && member->facts.id.start == stopper->record->task.start) {
+			pauser->stoppers.items[kept++] = *stopper;
+			continue;
+		}
+		resume_process(stopper);
+		close(stopper->fd);
+		journal_drop(pauser->journal, stopper->record);
+	}
+	pauser->stoppers.count = kept;
+}
+
+int pauser_settle(struct pauser *pauser)
+{
+	int result = follow_cgroups(pauser);
+
+	find_the_penned(pauser);
+	if (result == 0)
+		result = move_members(pauser);
+	tidy_up(pauser);
+	return pauser->arena.failed ? UPMU_FAIL_MEMORY() : result;
+}
+
+int pauser_check(const struct pauser *pauser)
+{
+	UPMU_EACH(member, pauser->scope->members) {
+		pid_t pid = member->facts.id.pid;
+
+		if (member->is_unmovable && pauser->method == PAUSE_BY_FREEZING)
+			return UPMU_FAIL(-pauser->move_failure, ("cannot freeze process %d", pid),
+			                 ("no cgroup can be made for it inside its own: %s",
+			                  upmu_errno_text(-pauser->move_failure)),
+			                 ("run as root or in a delegated cgroup of version 2 "
+			                  "(systemd-run --user --scope), or use --actuator stop"));
+		if (!member->pen && kill(pid, 0) < 0 && errno == EPERM)
+			return UPMU_FAIL(EPERM, ("cannot control process %d", pid),
+			                 ("it belongs to another user"),
+			                 ("run as that user or as root, or leave it out with "
+			                  "--exclude"));
+	}
+	return 0;
+}
+
+const char *pauser_describe(const struct pauser *pauser)
+{
+	size_t unmovable = 0;
+
+	UPMU_EACH(member, pauser->scope->members)
+		unmovable += member->is_unmovable;
+	if (pauser->method == PAUSE_BY_SIGNAL ||
+	    (unmovable && unmovable == pauser->scope->members.count))
+		return "SIGSTOP";
+	if (unmovable)
+		return "cgroup.freeze and SIGSTOP";
+	return pauser->freezes_in_place ? "cgroup.freeze in place" : "cgroup.freeze";
+}
+
+/* NULL if it has gone or is out of reach, and also if the journal has failed. */
+static struct stopper *stopper_for(struct pauser *pauser, struct task_id id, int *failure)
+{
+	__typeof__(pauser->stoppers) *all = &pauser->stoppers;
+	struct stopper *found =
+		all->count ? bsearch(&id.pid, all->items, all->count, sizeof *found, compare_ids)
+			   : NULL;
+
+	if (found)
+		return found;
+	struct stopper made = {.pid = id.pid, .fd = process_open(id)};
+	if (made.fd < 0) {
+		pauser->beyond_reach = made.fd == -ESRCH ? pauser->beyond_reach : id.pid;
+		return NULL;
+	}
+	made.record = journal_add(pauser->journal, RECORD_STOP, id, 0, NULL, 0);
+	if (!made.record || !UPMU_PUSH(&pauser->arena, *all, made)) {
+		*failure = made.record ? UPMU_FAIL_MEMORY() : fail_journal();
+		close(made.fd);
+		return NULL;
+	}
+	for (found = &all->items[all->count - 1]; found > all->items && found[-1].pid > id.pid;
+	     found--)
+		*found = found[-1];
+	*found = made;
+	return found;
+}
+
+/* Gives how many of the job's members no freezer holds. */
+static int stop_the_loose(struct pauser *pauser, pid_t job)
+{
+	int loose = 0, failure = 0;
+
+	UPMU_EACH(member, pauser->scope->members) {
+		if (job == EVERY_JOB ? member->pen != 0 : member->job != job || member->pen == job)
+			continue;
+		if (pauser->method == PAUSE_BY_FREEZING)
+			continue;
+		loose++;
+		struct stopper *stopper = stopper_for(pauser, member->facts.id, &failure);
+		if (!stopper || stopper->paused_with || process_is_stopped(stopper->fd))
+			continue;
+		journal_hold(pauser->journal, stopper->record);
+		int result = process_stop(stopper->fd);
+		if (result == 0) {
+			journal_held(stopper->record);
+			stopper->paused_with = job;
+		} else {
+			journal_release(stopper->record);
+			pauser->beyond_reach =
+				result == -ESRCH ? pauser->beyond_reach : stopper->pid;
+		}
+	}
+	return failure ? failure : loose;
+}
+
+static void publish_deadline(const struct pauser *pauser)
+{
+	struct journal_header *header = pauser->journal->header;
+
+	/* They are in the order that they began. */
+	__atomic_store_n(
+		&header->pause_deadline_ns,
+		pauser->pauses.count ? pauser->pauses.items->since_ns + header->max_pause_ns : 0,
+		__ATOMIC_RELAXED);
+}
+
+int pauser_pause(struct pauser *pauser, pid_t job, uint64_t now_ns)
+{
+	if (!UPMU_PUSH(&pauser->arena, pauser->pauses, (struct pause){job, now_ns}))
+		return UPMU_FAIL_MEMORY();
+	publish_deadline(pauser);
+	UPMU_EACH(freezer, pauser->freezers)
+		if (job == EVERY_JOB || freezer->job == job)
+			freeze(pauser, freezer);
+
+	/* Signals reach no child that was born before its parent got one. */
+	int result = stop_the_loose(pauser, job);
+	for (int round = 0; result > 0 && round < MOST_ROUNDS_OF_STOPPING; round++) {
+		result = scope_discover(pauser->scope, &pauser->enclosure);
+		if (result > 0)
+			result = stop_the_loose(pauser, job);
+	}
+	return result < 0 ? result : 0;
+}
+
+void pauser_resume(struct pauser *pauser, pid_t job)
+{
+	size_t kept = 0;
+
+	UPMU_EACH(freezer, pauser->freezers)
+		if (job == EVERY_JOB || freezer->job == job)
+			thaw(freezer);
+	UPMU_EACH(stopper, pauser->stoppers)
+		if (stopper->paused_with && (job == EVERY_JOB || stopper->paused_with == job))
+			resume_process(stopper);
+	UPMU_EACH(pause, pauser->pauses)
+		if (job != EVERY_JOB && pause->job != job)
+			pauser->pauses.items[kept++] = *pause;
+	pauser->pauses.count = kept;
+	publish_deadline(pauser);
+}
+
+void pauser_forget(struct pauser *pauser)
+{
+	UPMU_EACH(freezer, pauser->freezers) {
+		close(freezer->fd);
+		/* One that could not be removed stays in the journal. */
+		if (!is_pen(freezer) || !cgroup_inode(freezer->record->data))
+			journal_drop(pauser->journal, freezer->record);
+	}
+	UPMU_EACH(stopper, pauser->stoppers) {
+		close(stopper->fd);
+		journal_drop(pauser->journal, stopper->record);
+	}
+	upmu_arena_free(&pauser->arena);
+	*pauser = (struct pauser){pauser->journal, pauser->scope, pauser->method,
+	                          pauser->pauses_all, .pens_made = pauser->pens_made};
+	if (pauser->journal->header)
+		publish_deadline(pauser);
+}

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Pausing a scope, or one job of it. Whole cgroups are frozen in place. Other processes are moved
+ * to a pen, a cgroup that we make inside their own, and that is frozen. The rest get SIGSTOP.
+ */
+#pragma once
+
+#include "sched/journal.h"
+#include "sched/scope.h"
+
+enum pause_method {
+	PAUSE_BY_ANY,
+	PAUSE_BY_FREEZING,
+	PAUSE_BY_SIGNAL,
+};
+
+struct freezer {
+	struct record *record; /* has the path */
+	pid_t job;
+	int fd;
+	bool is_frozen;
+	bool is_occupied;
+};
+
+struct stopper {
+	pid_t pid;
+	struct record *record;
+	int fd;
+	pid_t paused_with; /* the job whose pause stopped it, or 0 */
+};
+
+struct pause {
+	pid_t job;
+	uint64_t since_ns;
+};
+
+/* Set the first four fields, and zero the rest. */
+struct pauser {
+	struct journal *journal;
+	struct scope *scope;
+	enum pause_method method;
+	bool pauses_all; /* EVERY_JOB is what will be paused */
+
+	struct upmu_arena arena;
+	UPMU_VECTOR(struct freezer) freezers;
+	UPMU_VECTOR(struct stopper) stoppers; /* by ID */
+	UPMU_VECTOR(struct pause) pauses;
+	struct enclosure enclosure;
+	unsigned pens_made;
+	bool freezes_in_place;
+	int move_failure;   /* why a process could not be moved, most lately */
+	pid_t beyond_reach; /* a process that could not be paused at all, or 0 */
+};
+
+/*
+ * After each refresh of the scope, moves its members where they belong. A move can take the kernel
+ * tens of milliseconds, which is why none is left to the moment of pausing. Records its failure.
+ */
+int pauser_settle(struct pauser *pauser);
+
+/* Whether every member can be paused, by the method that was asked for. Records its failure. */
+int pauser_check(const struct pauser *pauser);
+
+/* How the scope is paused, in a few words. */
+const char *pauser_describe(const struct pauser *pauser);
+
+/* Before a single job is paused, set `owns_pen` in its leader and settle. Records its failure. */
+int pauser_pause(struct pauser *pauser, pid_t job, uint64_t now_ns);
+void pauser_resume(struct pauser *pauser, pid_t job);
+
+/* Forgets what it has done, once the journal has been undone. It may then be used again. */
+void pauser_forget(struct pauser *pauser);

@@ -1,0 +1,338 @@
+/* SPDX-License-Identifier: MIT */
+#include "sched/policy/spread.h"
+
+#include <stdlib.h>
+
+#define LEAST_LOAD 0.1
+/* Shares of the heaviest's weight. The gap between the two keeps a thread from flapping. */
+#define BECOMES_HEAVY 0.25
+#define STAYS_HEAVY 0.1
+#define SIGHTINGS_TO_SEAT 2
+#define SMOOTHING 0.25
+#define LINGER_SECONDS 3
+#define DWELL_SECONDS 5
+#define REVIEWS_A_STEP 16
+
+#define SETTLE_SECONDS 0.05
+#define MEASURE_SECONDS 0.15
+#define ROUNDS 3
+#define LEAST_GAIN_OF_A_ROUND 1.01
+#define LEAST_MEAN_GAIN 1.05
+#define MOST_LIGHT_LOSS 0.1
+#define FIRST_BACKOFF_SECONDS 10
+#define MOST_BACKOFF_SECONDS 600
+/* A change in a domain's weight by this much brings its next trial five times nearer. */
+#define NOTABLE_CHANGE 0.15
+
+#define EACH_HEAVY(one, spread)                                                                    \
+	for (struct heavy * (one) = (spread)->heavy; (one) < (spread)->heavy + (spread)->count;    \
+	     (one)++)
+
+static double weight_of(const struct thread_sample *thread)
+{
+	return thread->load >= LEAST_LOAD ? thread->rate / thread->load : 0;
+}
+
+static int cache_of(const struct spread *spread, const struct heavy *heavy)
+{
+	return heavy->seat < 0 ? -1 : spread->seating.places[heavy->seat].cache;
+}
+
+static void end_trial(struct spread *spread, uint64_t now)
+{
+	struct domain *domain = &spread->domains[spread->trial.cache];
+
+	domain->judged_ns = now;
+	domain->judged_weight = 0;
+	spread->trial.is_on = false;
+}
+
+/* A trial compares the same threads throughout. */
+static void disturb(struct spread *spread, int cache, uint64_t now)
+{
+	if (spread->trial.is_on && spread->trial.cache == cache)
+		end_trial(spread, now);
+}
+
+static int compare_tids(const void *first, const void *second)
+{
+	return *(const pid_t *)first - *(const pid_t *)second;
+}
+
+static void follow_heavy(struct spread *spread, const struct spread_observation *seen, double top,
+                         struct decision *decision)
+{
+	size_t kept = 0;
+
+	EACH_HEAVY(heavy, spread)
+	{
+		heavy->sample = seen->count ? bsearch(&heavy->tid, seen->threads, seen->count,
+		                                      sizeof *seen->threads, compare_tids)
+		                            : NULL;
+		double weight = heavy->sample ? weight_of(heavy->sample) : 0;
+		bool is_heavy = weight > greater(top * STAYS_HEAVY, spread->least_rate / 2);
+
+		if (is_heavy) {
+			heavy->weight += (weight - heavy->weight) * SMOOTHING;
+			heavy->heavy_ns = seen->now_ns;
+			heavy->sightings++;
+		}
+		if (is_heavy || (heavy->sample && heavy->seat >= 0 &&
+		                 seconds_of(seen->now_ns - heavy->heavy_ns) < LINGER_SECONDS)) {
+			spread->heavy[kept++] = *heavy;
+			continue;
+		}
+		disturb(spread, cache_of(spread, heavy), seen->now_ns);
+		if (heavy->cpu >= 0)
+			decide(decision, ACT_UNPIN, heavy->tid, 0,
+			       heavy->sample ? "it is no longer heavy" : "it has no valid sample");
+	}
+	spread->count = kept;
+}
+
+static void find_heavy(struct spread *spread, const struct spread_observation *seen,
+                       struct decision *decision)
+{
+	double top = 0;
+
+	for (size_t i = 0; i < seen->count; i++)
+		top = greater(top, weight_of(&seen->threads[i]));
+	follow_heavy(spread, seen, top, decision);
+
+	size_t known = spread->count;
+	for (const struct thread_sample *thread = seen->threads;
+	     thread < seen->threads + seen->count && spread->count < MOST_HEAVY; thread++)
+		if (weight_of(thread) > greater(top * BECOMES_HEAVY, spread->least_rate) &&
+		    !bsearch(&thread->tid, spread->heavy, known, sizeof *spread->heavy,
+		             compare_tids))
+			spread->heavy[spread->count++] = (struct heavy){
+				thread->tid, thread, weight_of(thread), 1, seen->now_ns, -1, -1, 0};
+	if (spread->count > known)
+		qsort(spread->heavy, spread->count, sizeof *spread->heavy, compare_tids);
+}
+
+static void seat(struct spread *spread, struct heavy *heavy, int cpu, uint64_t now)
+{
+	disturb(spread, cache_of(spread, heavy), now);
+	heavy->seat = cpu;
+	heavy->seated_ns = now;
+	disturb(spread, cache_of(spread, heavy), now);
+}
+
+static void check_seats(struct spread *spread, uint64_t now)
+{
+	seating_empty(&spread->seating);
+	EACH_HEAVY(heavy, spread)
+	{
+		if (heavy->cpu >= 0 && !heavy->sample->is_pinned)
+			heavy->cpu = -1;
+		if (heavy->seat >= 0 &&
+		    (spread->count < 2 || !spread->seating.places[heavy->seat].is_online ||
+		     !CPU_ISSET((size_t)heavy->seat, heavy->sample->allowed)))
+			seat(spread, heavy, -1, now);
+		if (heavy->seat >= 0)
+			seating_take(&spread->seating, heavy->seat, heavy->weight);
+	}
+}
+
+/* Those with no choice go first, and then the heaviest. */
+static struct heavy *next_to_seat(struct spread *spread, uint64_t now)
+{
+	struct heavy *next = NULL;
+
+	EACH_HEAVY(heavy, spread)
+	{
+		if (heavy->seat >= 0 || heavy->sightings < SIGHTINGS_TO_SEAT ||
+		    heavy->seated_ns == now)
+			continue;
+		if (CPU_COUNT(heavy->sample->allowed) == 1)
+			return heavy;
+		if (!next || heavy->weight > next->weight)
+			next = heavy;
+	}
+	return next;
+}
+
+static void seat_newcomers(struct spread *spread, uint64_t now)
+{
+	/* One alone is in nobody's way. */
+	for (struct heavy *heavy; spread->count > 1 && (heavy = next_to_seat(spread, now));) {
+		seat(spread, heavy,
+		     seating_choose(&spread->seating, heavy->sample->allowed, heavy->sample->cpu,
+		                    heavy->weight, false),
+		     now);
+		if (heavy->seat >= 0)
+			seating_take(&spread->seating, heavy->seat, heavy->weight);
+	}
+}
+
+/* At most one moves, so that the next is judged by its effect. */
+static void review_seats(struct spread *spread, uint64_t now)
+{
+	for (size_t i = 0; i < REVIEWS_A_STEP && i < spread->count; i++) {
+		struct heavy *heavy = &spread->heavy[spread->next_to_review++ % spread->count];
+
+		if (heavy->seat < 0 || seconds_of(now - heavy->seated_ns) < DWELL_SECONDS)
+			continue;
+		seating_leave(&spread->seating, heavy->seat, heavy->weight);
+		int best = seating_choose(&spread->seating, heavy->sample->allowed, heavy->seat,
+		                          heavy->weight, true);
+		seating_take(&spread->seating, best, heavy->weight);
+		if (best != heavy->seat) {
+			seat(spread, heavy, best, now);
+			return;
+		}
+	}
+}
+
+static bool is_trial_due(struct spread *spread, int cache, uint64_t now)
+{
+	const struct occupancy *occupancy = &spread->seating.caches[cache];
+	struct domain *domain = &spread->domains[cache];
+	double waited = seconds_of(now - domain->judged_ns);
+
+	if (occupancy->tasks < 2 || occupancy->tasks > occupancy->cpus) {
+		*domain = (struct domain){0};
+		return false;
+	}
+	/* The weights take a moment to forget the trial. */
+	if (domain->judged_weight == 0 || waited < 1)
+		domain->judged_weight = occupancy->weight;
+	double change = occupancy->weight / domain->judged_weight;
+	bool has_changed = change > 1 + NOTABLE_CHANGE || change < 1 - NOTABLE_CHANGE;
+
+	return !domain->judged_ns || waited >= greater(1, domain->backoff / (has_changed ? 5 : 1));
+}
+
+static void judge_round(struct spread *spread, uint64_t now, struct decision *decision)
+{
+	struct trial *trial = &spread->trial;
+	struct domain *domain = &spread->domains[trial->cache];
+	double gain = trial->usual_rate > 0 ? trial->work / trial->seconds / trial->usual_rate : 0;
+	bool hurts_light = trial->light_work / trial->seconds <
+	                   trial->usual_light_rate * (1 - MOST_LIGHT_LOSS) - MOST_LIGHT_LOSS;
+	bool has_failed = gain < LEAST_GAIN_OF_A_ROUND || hurts_light;
+	unsigned rounds = (trial->phase + 1) / 2;
+
+	trial->gain_sum += gain;
+	if (!has_failed && rounds < ROUNDS)
+		return;
+	gain = has_failed ? gain : trial->gain_sum / ROUNDS;
+	bool changes = !has_failed && gain >= LEAST_MEAN_GAIN;
+	double packed_over_apart = domain->is_packed && gain > 0 ? 1 / gain : gain;
+
+	domain->is_packed ^= changes;
+	domain->backoff =
+		lesser(MOST_BACKOFF_SECONDS, greater(FIRST_BACKOFF_SECONDS, 2 * domain->backoff));
+	decide(decision, domain->is_packed ? ACT_PACK : ACT_UNPACK, trial->cache, packed_over_apart,
+	       changes       ? "the trial showed that this raises throughput"
+	       : hurts_light ? "the other way takes time from the light threads"
+	                     : "the other way is not clearly better");
+	end_trial(spread, now);
+}
+
+static void measure_trial(struct spread *spread, const struct spread_observation *seen,
+                          struct decision *decision)
+{
+	struct trial *trial = &spread->trial;
+	double seconds = seconds_of(seen->now_ns - spread->last_ns);
+
+	/* The kernel needs a moment to move the light threads out of the way. */
+	if (seconds_of(spread->last_ns - trial->phase_ns) < SETTLE_SECONDS)
+		return;
+	trial->seconds += seconds;
+	for (size_t i = 0; i < seen->count; i++)
+		trial->light_work += seen->threads[i].load * seconds;
+	EACH_HEAVY(heavy, spread)
+	{
+		trial->light_work -= heavy->sample->load * seconds;
+		if (cache_of(spread, heavy) == trial->cache)
+			trial->work += heavy->sample->rate * seconds;
+	}
+	if (trial->seconds < MEASURE_SECONDS)
+		return;
+
+	if (trial->phase % 2) {
+		judge_round(spread, seen->now_ns, decision);
+	} else {
+		trial->usual_rate = trial->work / trial->seconds;
+		trial->usual_light_rate = trial->light_work / trial->seconds;
+	}
+	trial->phase++;
+	trial->phase_ns = seen->now_ns;
+	trial->seconds = trial->work = trial->light_work = 0;
+}
+
+/* One at a time, since domains share memory controllers. */
+static void run_trials(struct spread *spread, const struct spread_observation *seen,
+                       struct decision *decision)
+{
+	if (spread->trial.is_on && spread->trial.phase_ns <= spread->last_ns)
+		measure_trial(spread, seen, decision);
+	for (int cache = 0; cache < spread->seating.cpu_count; cache++)
+		if (spread->seating.caches[cache].cpus &&
+		    is_trial_due(spread, cache, seen->now_ns) && !spread->trial.is_on)
+			spread->trial = (struct trial){
+				.is_on = true, .cache = cache, .phase_ns = seen->now_ns};
+}
+
+static void move(struct heavy *heavy, int cpu, const char *reason, struct decision *decision)
+{
+	/* A thread that can run on only one CPU is there already. */
+	if (CPU_COUNT(heavy->sample->allowed) == 1)
+		cpu = -1;
+	if (cpu != heavy->cpu)
+		decide(decision, cpu < 0 ? ACT_UNPIN : ACT_PIN, heavy->tid, cpu, reason);
+	heavy->cpu = cpu;
+}
+
+static void move_to_seats(struct spread *spread, uint64_t now, struct decision *decision)
+{
+	/* In each packed domain, the seat of a thread that has no partner yet, plus one. */
+	int waiting[MOST_CPUS] = {0};
+
+	EACH_HEAVY(heavy, spread)
+	{
+		int cache = cache_of(spread, heavy);
+
+		if (cache < 0) {
+			move(heavy, -1, "it has no seat to keep", decision);
+			continue;
+		}
+		bool is_tried = spread->trial.is_on && spread->trial.cache == cache;
+		bool is_packed =
+			spread->domains[cache].is_packed ^ (is_tried && spread->trial.phase % 2);
+		int partner = waiting[cache] - 1;
+
+		if (is_packed && partner >= 0 &&
+		    CPU_ISSET((size_t)partner, heavy->sample->allowed)) {
+			waiting[cache] = 0;
+			move(heavy, partner,
+			     is_tried ? "to try taking turns with another heavy thread"
+			              : "to take turns with another heavy thread",
+			     decision);
+			continue;
+		}
+		waiting[cache] = heavy->seat + 1;
+		move(heavy, heavy->seat,
+		     is_tried && heavy->seated_ns != now ? "to try a CPU of its own"
+		                                         : "to balance the caches and nodes",
+		     decision);
+	}
+}
+
+void spread_step(struct spread *spread, const struct spread_observation *observation,
+                 struct decision *decision)
+{
+	uint64_t now = observation->now_ns;
+
+	decision->count = 0;
+	decision->wake_ns = 0;
+	find_heavy(spread, observation, decision);
+	check_seats(spread, now);
+	seat_newcomers(spread, now);
+	review_seats(spread, now);
+	run_trials(spread, observation, decision);
+	move_to_seats(spread, now, decision);
+	spread->last_ns = now;
+}

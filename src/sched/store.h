@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* The folder that holds a user's journals. Each function records its failure. */
+#pragma once
+
+#include "sched/scope.h"
+#include "sched/undo.h"
+
+struct store {
+	int fd;
+	char path[PATH_MAX];
+};
+
+/* Makes the folder if need be, and locks it against other starts. NULL names the default. */
+int store_open(struct store *store, const char *folder);
+void store_close(struct store *store);
+
+enum replay_outcome {
+	REPLAY_UNDONE,
+	REPLAY_IN_USE,  /* its controller is running */
+	REPLAY_STALE,   /* from an earlier boot, and removed */
+	REPLAY_DAMAGED, /* what could be found is undone, and the file is set aside */
+	REPLAY_FAILED,  /* it is kept */
+};
+
+/* For the last two outcomes, upmu_last_error() has the cause. */
+typedef void replay_callback(const char *path, enum replay_outcome outcome,
+                             const struct undone *undone, void *context);
+
+/* Undoes and removes each abandoned journal. */
+void store_replay(const struct store *store, replay_callback *callback, void *context);
+
+/* Has the scope leave out the controllers that are running. */
+void store_spare_controllers(const struct store *store, struct scope *scope);
+
+/* Fails if a running controller has any part of the scope. */
+int store_check_free(const struct store *store, const struct scope *scope);
