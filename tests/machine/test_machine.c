@@ -100,6 +100,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(ids_may_be_sparse_or_missing),
+		cmocka_unit_test(a_cache_is_known_by_its_lowest_cpu),
 		cmocka_unit_test(the_machine_is_its_online_cpus),
 		cmocka_unit_test(a_root_must_be_a_folder),
 		cmocka_unit_test(a_broken_list_of_cpus_is_blamed),
