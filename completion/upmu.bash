@@ -58,6 +58,8 @@ _upmu_value() {
 		;;
 	SCRIPT) _upmu_offer '' < <(compgen -c -- "$word") ;;
 	FORMAT)
+		[[ $subcommand != 'trace report' ]] ||
+			_upmu_offer '' < <(printf '%s\n' table json folded lcov llvm)
 		[[ $subcommand != 'trace decode' ]] ||
 			_upmu_offer '' < <(printf '%s\n' ranges events branches packets summary)
 		;;

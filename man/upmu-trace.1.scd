@@ -19,6 +19,10 @@ Decoding needs no Arm hardware and no privilege.
 *decode*
 	Print what ran. See *upmu-trace-decode*(1).
 
+*report*
+	Count what ran by function, or export stacks, coverage or a compiler's
+	profile. See *upmu-trace-report*(1).
+
 # OPTIONS
 
 *--root* _DIR_, *-h*, *--help*

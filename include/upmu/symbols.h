@@ -87,9 +87,8 @@ struct upmu_source_frame {
 	unsigned line;        /* 0 for code that the compiler made up */
 	unsigned discriminator;
 	unsigned function_line; /* where the function is declared, or 0 */
-	/* Tell one copy of an inlined function from another. */
-	uint64_t copy;
-	uint64_t first_address;
+	uint64_t copy;          /* tells each copy of a function, inlined or not, from all others */
+	uint64_t entry;         /* where this copy starts to run */
 };
 
 /* Code that comes from one place. */

@@ -7,16 +7,22 @@ import functools
 import itertools
 import os
 import shutil
+import sys
 import tempfile
 import unittest
 from pathlib import Path
 
 from encoder import execution
 from encoder.features import Features
+from encoder.perf_data import Layout, write_perf_data
 from encoder.recording import Recording
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
+from support import CommandTest
 
 SETS = tuple(execution.TARGETS)
 SEEDS = range(1, 1 + int(os.environ.get("UPMU_TRACE_SEEDS", 1)))
+SERIALS = itertools.count()
 EVERYTHING = {
     "version": "ete",
     "sync_period": 150,
@@ -64,8 +70,8 @@ def workshop():
 
 
 @functools.cache
-def run_of(name, instruction_set="A64", *flags, count=itertools.count()):
-    folder = workshop() / str(next(count))
+def run_of(name, instruction_set="A64", *flags):
+    folder = workshop() / str(next(SERIALS))
     folder.mkdir()
     program = folder / f"{name}-{instruction_set}"
     source = execution.PROGRAMS / f"{name}.c"
@@ -87,6 +93,10 @@ def linked():
 @functools.cache
 def kernel():
     return execution.kernel(workshop())
+
+
+def path_of(run):
+    return run.images[0].elf.path
 
 
 def each_feature(test, features=FEATURES):
@@ -115,3 +125,22 @@ def assert_same_lines(test, found, expected):
             around = slice(max(i - 4, 0), i + 3)
             test.fail(f"line {i + 1}: found {found[around]}, expected {expected[around]}")
     test.assertTrue(expected)
+
+
+class TraceTest(CommandTest):
+    def environment(self, extra=None):
+        return super().environment({"PERF_BUILDID_DIR": str(self.folder), **(extra or {})})
+
+    def record(self, run, features=Features(), layout=Layout(), **schedule):
+        path = self.folder / f"{next(SERIALS)}.data"
+        write_perf_data(Recording([run], [features], **schedule), path, layout)
+        return path
+
+    def report(self, *arguments, warns=""):
+        """Standard error must hold `warns`, or be empty by default. With None, anything goes."""
+        result = self.run_upmu("trace", "report", *arguments)
+        if warns:
+            self.assertIn(warns, result.stderr)
+        elif warns is not None:
+            self.assertEqual(result.stderr, "")
+        return result.stdout

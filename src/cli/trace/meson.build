@@ -6,3 +6,4 @@ cli_sources += files(
   'trace.c',
   'troubles.c',
 )
+subdir('report')

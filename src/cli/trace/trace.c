@@ -16,6 +16,7 @@
 
 static const struct subcommand *const members[] = {
 	&trace_decode_subcommand,
+	&trace_report_subcommand,
 };
 
 static const struct family family = {"upmu trace", members, COUNT_OF(members)};

@@ -9,6 +9,7 @@
 #include "cli/output/buffer.h"
 
 extern const struct subcommand trace_decode_subcommand;
+extern const struct subcommand trace_report_subcommand;
 
 /* Starts zeroed. */
 struct trace_flags {

@@ -10,12 +10,24 @@
 #define LIBDW_FUNCTIONS(F)                                                                         \
 	F(dwarf_begin_elf)                                                                         \
 	F(dwarf_end)                                                                               \
-	F(dwarf_get_units) F(dwarf_child) F(dwarf_siblingof) F(dwarf_tag) F(dwarf_ranges)          \
-		F(dwarf_attr_integrate) F(dwarf_formstring) F(dwarf_formudata)                     \
-			F(dwarf_getsrclines) F(dwarf_getsrcfiles) F(dwarf_filesrc)                 \
-				F(dwarf_onesrcline) F(dwarf_lineaddr) F(dwarf_lineno)              \
-					F(dwarf_linesrc) F(dwarf_linediscriminator)                \
-						F(dwarf_lineendsequence)
+	F(dwarf_get_units)                                                                         \
+	F(dwarf_child)                                                                             \
+	F(dwarf_siblingof)                                                                         \
+	F(dwarf_tag)                                                                               \
+	F(dwarf_ranges)                                                                            \
+	F(dwarf_entrypc)                                                                           \
+	F(dwarf_attr_integrate)                                                                    \
+	F(dwarf_formstring)                                                                        \
+	F(dwarf_formudata)                                                                         \
+	F(dwarf_getsrclines)                                                                       \
+	F(dwarf_getsrcfiles)                                                                       \
+	F(dwarf_filesrc)                                                                           \
+	F(dwarf_onesrcline)                                                                        \
+	F(dwarf_lineaddr)                                                                          \
+	F(dwarf_lineno)                                                                            \
+	F(dwarf_linesrc)                                                                           \
+	F(dwarf_linediscriminator)                                                                 \
+	F(dwarf_lineendsequence)
 
 static UPMU_OPTIONAL_TABLE(LIBDW_FUNCTIONS) dw;
 
@@ -132,7 +144,8 @@ static struct scope *add_scope(struct unit *unit, Dwarf_Die *entry, const struct
 			if (!scope)
 				return NULL;
 			scope->caller = caller;
-			scope->own.first_address = address;
+			if (dw.dwarf_entrypc(entry, &scope->own.entry))
+				scope->own.entry = address;
 			describe_scope(unit, scope, entry);
 		}
 		UPMU_PUSH(&unit->arena, unit->stretches, (struct stretch){address, end, scope});

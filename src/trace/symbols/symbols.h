@@ -12,9 +12,19 @@
 #define UPMU_LIBELF_FUNCTIONS(F)                                                                   \
 	F(elf_version)                                                                             \
 	F(elf_begin)                                                                               \
-	F(elf_end) F(elf_rawfile) F(elf_nextscn) F(elf_getscn) F(elf_getdata) F(elf_strptr)        \
-		F(elf_getshdrstrndx) F(gelf_getehdr) F(gelf_getphdr) F(gelf_getshdr)               \
-			F(gelf_getsym) F(gelf_getrela) F(gelf_getnote)
+	F(elf_end)                                                                                 \
+	F(elf_rawfile)                                                                             \
+	F(elf_nextscn)                                                                             \
+	F(elf_getscn)                                                                              \
+	F(elf_getdata)                                                                             \
+	F(elf_strptr)                                                                              \
+	F(elf_getshdrstrndx)                                                                       \
+	F(gelf_getehdr)                                                                            \
+	F(gelf_getphdr)                                                                            \
+	F(gelf_getshdr)                                                                            \
+	F(gelf_getsym)                                                                             \
+	F(gelf_getrela)                                                                            \
+	F(gelf_getnote)
 
 typedef UPMU_OPTIONAL_TABLE(UPMU_LIBELF_FUNCTIONS) upmu_libelf_table;
 extern upmu_libelf_table upmu_libelf;

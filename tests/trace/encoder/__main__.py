@@ -41,6 +41,7 @@ def parse():
     add("--program", type=Path, default=execution.PROGRAMS / "tour.c", help="C source, or ELF")
     add("--set", choices=execution.TARGETS, default="A64", help="to compile for")
     add("--rounds", type=int, default=4, help="of tour.c, each of about 6,500 instructions")
+    add("--flag", action="append", default=[], help="for the compiler, as in --flag=-O0")
     add("--bias", type=lambda text: int(text, 0), help="added to the program's own addresses")
     add("--kernel", action="store_true", help="trace a stand-in kernel's exception handler")
     add("--processes", type=int, default=1)
@@ -63,7 +64,7 @@ def generate(options):
     features, layout = from_fields(Features, options), from_fields(Layout, options)
     folder.mkdir(parents=True, exist_ok=True)
     if program.suffix == ".c":
-        flags = [f"-DROUNDS={options.rounds}"]
+        flags = [f"-DROUNDS={options.rounds}", *options.flag]
         program = execution.build(program, folder / program.stem, options.set, flags)
     run = execution.run(program)
     recording = Recording(

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from .elf import Elf
-from .instructions import DIRECT, INDIRECT, PLAIN, classify
+from .instructions import DIRECT, INDIRECT, PLAIN, SVC, classify
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 TARGETS = {
@@ -68,8 +68,8 @@ class Execution:
         for i, (address, following) in enumerate(zip(self.log, [*self.log[1:], None])):
             instruction_set, size, kind, links = self._describe(address)
             end = address + size
-            if kind not in (DIRECT, INDIRECT) and following not in (end, None):
-                raise ValueError(f"the log jumps from {address:#x}, which is no branch")
+            if kind not in (DIRECT, INDIRECT, SVC) and following not in (end, None):
+                raise ValueError(f"the log jumps from {address:#x}, which is no branch or call")
             if kind == PLAIN:
                 continue
             key = self.log[first], following

@@ -1,8 +1,8 @@
-foreach name : ['encoder']
+foreach name : ['encoder', 'exports', 'generated', 'report']
   test('trace_' + name, cli_python,
     args: files('../../../tools/tap_unittest.py', '../test_' + name + '.py'),
-    env: {'UPMU': upmu_command.full_path()},
-    depends: upmu_command,
+    env: {'UPMU': upmu_command.full_path(), 'UPMU_WORKLOAD': cli_workload.full_path()},
+    depends: [upmu_command, cli_workload],
     protocol: 'tap',
     suite: 'cli',
     timeout: 300,

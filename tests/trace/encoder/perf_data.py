@@ -71,7 +71,10 @@ class _Writer:
         self.index, self.heads, self.announced = [], {}, set()
         self.sample_type = SAMPLE_IP | SAMPLE_TID | SAMPLE_IDENTIFIER
         if not layout.per_thread:
-            self.sample_type |= SAMPLE_TIME | SAMPLE_CPU
+            self.sample_type |= SAMPLE_TIME
+        # A record of a trace ID names its CPU in no other way.
+        if not layout.per_thread or layout.metadata == 2:
+            self.sample_type |= SAMPLE_CPU
 
     def attributes(self):
         features = self.recording.tracers[0].features
@@ -126,8 +129,10 @@ class _Writer:
 
     def sideband(self, kind, body, session, misc=0, event=TRACKING_EVENT):
         trailer = struct.pack("<II", session.pid, session.pid)
-        if not self.layout.per_thread:
-            trailer += struct.pack("<QI4x", session.time, session.cpu)
+        if self.sample_type & SAMPLE_TIME:
+            trailer += struct.pack("<Q", session.time)
+        if self.sample_type & SAMPLE_CPU:
+            trailer += struct.pack("<I4x", session.cpu)
         return _record(kind, body + trailer + struct.pack("<Q", event), misc)
 
     def process(self, pid, session):

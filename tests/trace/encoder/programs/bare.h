@@ -2,10 +2,10 @@
 // The little that a program needs from Linux on Arm, so that it builds without a C library.
 #pragma once
 
-int main(void);
-
 // Each function keeps its own code and its own name, so that tests can count them.
 #define SEPARATE __attribute__((noinline))
+
+SEPARATE int main(void);
 
 #if defined(__aarch64__)
 enum {

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* The formats of a report, and what they share. */
+#ifndef UPMU_CLI_TRACE_REPORT_OUTPUT_H
+#define UPMU_CLI_TRACE_REPORT_OUTPUT_H
+
+#include "cli/output/escape.h"
+#include "cli/trace/report/profile.h"
+
+/* The file is opened by the first write, so a report that fails leaves an older one alone. */
+struct output {
+	const char *path; /* NULL for standard output */
+	bool is_open;
+	int fd;
+	struct buffer text;
+};
+
+/* Writes the text if there is much. */
+int output_drain(struct output *output);
+/* Writes the rest unless `result` is a failure, and frees all. */
+int output_finish(struct output *output, int result);
+
+/* A function's name for people: demangled, or its file's in brackets. */
+const char *label_of(const struct profile *profile, struct function *function);
+
+PRINTF_LIKE(1, 2) void warn_that(const char *format, ...);
+void warn_of_library_error(void);
+
+int write_table(struct profile *profile, struct output *output);
+int write_json(struct profile *profile, struct output *output);
+int write_folded(struct profile *profile, struct output *output);
+int write_lcov(struct profile *profile, struct output *output);
+int write_llvm(struct profile *profile, struct output *output);
+
+#endif

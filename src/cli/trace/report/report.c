@@ -1,0 +1,232 @@
+/* SPDX-License-Identifier: MIT */
+/* upmu trace report */
+#include <inttypes.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "cli/trace/decode/lines.h"
+#include "cli/trace/report/output.h"
+#include "cli/trace/report/stacks.h"
+#include "cli/trace/trace.h"
+
+enum {
+	OPTION_BINARY = TRACE_OPTION_FIRST_OWN,
+	OPTION_NO_DEMANGLE,
+};
+
+enum format {
+	FORMAT_TABLE,
+	FORMAT_JSON,
+	FORMAT_FOLDED,
+	FORMAT_LCOV,
+	FORMAT_LLVM,
+};
+
+static const char format_names[][7] = {"table", "json", "folded", "lcov", "llvm"};
+
+static const struct option_spec report_options[] = {
+	{'f', "format", "FORMAT", "table (the default), json, folded, lcov or llvm", NULL},
+	{'j', "json", NULL, "the same as --format json", NULL},
+	{'o', "output", "FILE", "write to FILE, not to standard output", NULL},
+	{OPTION_BINARY, "binary", "FILE", "report on this program or library, with its symbols",
+         NULL},
+	{OPTION_NO_DEMANGLE, "no-demangle", NULL, "show C++ names as the linker has them", NULL},
+	TRACE_OPTIONS,
+	{0},
+};
+
+struct request {
+	enum format format;
+	const char *output;
+	const char *binary;
+	bool keeps_mangling;
+	struct trace_flags flags;
+	const char **inputs;
+	size_t input_count;
+};
+
+static int take_format(const struct option_parser *parser, enum format *format)
+{
+	for (*format = 0; *format < COUNT_OF(format_names); ++*format)
+		if (strcmp(parser->value, format_names[*format]) == 0)
+			return 0;
+	return option_refuse(parser, "a report has no such format",
+	                     "choose table, json, folded, lcov or llvm");
+}
+
+static int take_option(const struct option_parser *parser, int id, struct request *request)
+{
+	switch (id) {
+	case 'f':
+		return take_format(parser, &request->format);
+	case 'j':
+		request->format = FORMAT_JSON;
+		return 0;
+	case 'o':
+		request->output = strcmp(parser->value, "-") == 0 ? NULL : parser->value;
+		return 0;
+	case OPTION_BINARY:
+		request->binary = parser->value;
+		return 0;
+	case OPTION_NO_DEMANGLE:
+		request->keeps_mangling = true;
+		return 0;
+	case OPTION_OPERAND:
+		request->inputs = cli_grow(request->inputs, request->input_count, sizeof(char *));
+		request->inputs[request->input_count++] = parser->value;
+		return 0;
+	default:
+		return id < 0 ? id : trace_take_option(parser, &request->flags);
+	}
+}
+
+static bool is_same_file(const char *first, const char *second)
+{
+	struct stat a;
+	struct stat b;
+
+	return first && second && !stat(first, &a) && !stat(second, &b) && S_ISREG(a.st_mode) &&
+	       a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+static int check(const struct request *request)
+{
+	bool overwrites = is_same_file(request->output, request->binary) ||
+	                  is_same_file(request->output, request->flags.vmlinux);
+
+	if (!request->input_count)
+		return cli_misuse(
+			"no recording was named",
+			"name perf.data files or snapshots' folders, or - for standard input",
+			"there is nothing to report on");
+	if (request->format == FORMAT_LLVM && !request->binary)
+		return cli_misuse("such a profile describes one program or library",
+		                  "name it with --binary FILE", "--format llvm needs --binary");
+	for (size_t i = 0; i < request->input_count; i++)
+		overwrites |= is_same_file(request->output, request->inputs[i]);
+	if (overwrites)
+		return cli_misuse("that would overwrite an input", "name another file with -o",
+		                  "cannot write the report to %s", request->output);
+	return 0;
+}
+
+static int check_that_binary_ran(const struct file *binary)
+{
+	for (size_t i = 0; i < binary->blocks.count; i++)
+		if (((const struct block *)binary->blocks.values[i])->runs)
+			return 0;
+	return cli_fail("no code that was decoded lies in this file, or in one with its build ID",
+	                "name the very build that was recorded; without --binary, the report lists "
+	                "what ran",
+	                "there is nothing to report on %s", binary->name);
+}
+
+static void warn_of_losses(const struct profile *profile, enum format format)
+{
+	struct buffer losses = {0};
+
+	put_losses(&losses, &profile->totals);
+	buffer_say(&losses);
+	if (profile->pathless)
+		warn_that("%" PRIu64 " instructions ran by a path that was not traced",
+		          profile->pathless);
+	if (!profile_is_complete(profile))
+		warn_that("trace or code is missing, so %s",
+		          format == FORMAT_LCOV ? "lines that are shown as never run may have run"
+		                                : "the counts are lower bounds");
+}
+
+static int write_report(struct profile *profile, const struct request *request)
+{
+	struct output output = {.path = request->output};
+	int result = 0;
+
+	switch (request->format) {
+	case FORMAT_TABLE:
+		result = write_table(profile, &output);
+		break;
+	case FORMAT_JSON:
+		result = write_json(profile, &output);
+		break;
+	case FORMAT_FOLDED:
+		result = write_folded(profile, &output);
+		break;
+	case FORMAT_LCOV:
+		result = write_lcov(profile, &output);
+		break;
+	case FORMAT_LLVM:
+		result = write_llvm(profile, &output);
+		break;
+	}
+	return output_finish(&output, result);
+}
+
+static int add_input(struct profile *profile, const char *input, const struct trace_flags *flags)
+{
+	struct upmu_trace *trace = NULL;
+	int result = trace_open(input, flags, &trace);
+
+	if (!result)
+		result = profile_add(profile, trace, trace_thread_count(flags));
+	upmu_trace_close(trace);
+	return result;
+}
+
+static int report(const struct request *request)
+{
+	char *beside_binary = request->binary ? cli_copy(request->binary) : NULL;
+	struct trace_flags flags = request->flags;
+	struct profile profile;
+
+	/* So that --binary also supplies the code of a program that ran on another machine. */
+	if (beside_binary && !flags.symfs)
+		flags.symfs = dirname(beside_binary);
+	profile_init(&profile);
+	profile.symfs = request->flags.symfs;
+	profile.demangles = !request->keeps_mangling;
+	profile.wants_calls = request->format == FORMAT_LLVM;
+	profile.stacks = request->format == FORMAT_FOLDED ? stacks_new() : NULL;
+
+	int result = request->binary ? profile_open_binary(&profile, request->binary) : 0;
+	for (size_t i = 0; !result && i < request->input_count; i++)
+		result = add_input(&profile, request->inputs[i], &flags);
+	if (!result && profile.binary)
+		result = check_that_binary_ran(profile.binary);
+	if (!result) {
+		profile_finish(&profile);
+		result = write_report(&profile, request);
+	}
+	if (!result)
+		warn_of_losses(&profile, request->format);
+	stacks_free(profile.stacks);
+	profile_free(&profile);
+	free(beside_binary);
+	return result;
+}
+
+static int run_report(struct option_parser *parser)
+{
+	struct request request = {0};
+	int result = 0;
+
+	for (int id; !result && (id = option_next(parser)) != OPTION_END;)
+		result = take_option(parser, id, &request);
+	if (!result)
+		result = check(&request);
+	if (!result)
+		result = report(&request);
+	free(request.inputs);
+	return result;
+}
+
+const struct subcommand trace_report_subcommand = {
+	.name = "trace report",
+	.summary = "Count what ran by function, or export stacks, coverage or a compiler's profile",
+	.usage = "[OPTIONS] INPUT...",
+	.epilogue =
+		"Each INPUT is a perf.data file, a snapshot's folder, or - for standard input.\n"
+		"See upmu-trace-report(1).\n",
+	.options = report_options,
+	.run = run_report,
+};
