@@ -36,7 +36,7 @@ if has_bpf
   library_sources += custom_target('bpf_source',
     input: bpf_object,
     output: 'charge_object.c',
-    command: [find_program('bpf/embed'), 'upmu_bpf_object', '@INPUT@'],
+    command: [find_program('../../tools/embed'), 'upmu_bpf_object', '@INPUT@'],
     capture: true,
   )
 else
