@@ -242,6 +242,11 @@ struct upmu_trace_decoding {
 	 * IDs come one after another, ascending, which takes a pass over it for each.
 	 */
 	int by_trace_id;
+	/*
+	 * Buffers come in order of the times at which they were complete, where those are recorded.
+	 * That follows a thread from CPU to CPU, if tracing stopped whenever the thread did.
+	 */
+	int by_time;
 };
 
 /*

@@ -186,6 +186,7 @@ static int form_team(struct team *team, struct upmu_trace *trace)
 	team->slot_count = team->size > 1 ? JOBS_PER_THREAD * team->size : 1;
 	team->streams.trace = trace;
 	team->streams.by_trace_id = team->decoding.by_trace_id;
+	team->streams.by_time = team->decoding.by_time && trace->chronology;
 	team->members = calloc(team->size, sizeof *team->members);
 	team->slots = calloc(team->slot_count, sizeof *team->slots);
 	if (!team->members || !team->slots)

@@ -54,6 +54,7 @@ struct upmu_trace {
 	UPMU_VECTOR(struct upmu_source) sources;
 	UPMU_VECTOR(struct upmu_buffer) buffers;
 	uint64_t total_bytes; /* of those */
+	size_t *chronology;   /* their indices in order of time, or NULL */
 	struct upmu_spaces spaces;
 	struct upmu_image *kernel;
 	struct upmu_clock clock;

@@ -156,7 +156,7 @@ static struct upmu_stream *new_stream(const struct upmu_streams *streams,
 		return NULL;
 	memset(stream, 0, offsetof(struct upmu_stream, state.queue));
 	stream->source = source;
-	stream->buffer_index = streams->next_buffer - 1;
+	stream->buffer_index = (size_t)(buffer - trace->buffers.items);
 	stream->setting = (struct upmu_setting){
 		.dialect = &source->dialect,
 		.clock = source->shares_clock && trace->clock.multiplier ? &trace->clock : NULL,
@@ -275,7 +275,11 @@ static bool next_pass(struct upmu_streams *streams)
 		}
 	if (streams->next_buffer == streams->trace->buffers.count)
 		return false;
-	begin_buffer(streams, &streams->trace->buffers.items[streams->next_buffer++]);
+
+	size_t next = streams->next_buffer++;
+	if (streams->by_time)
+		next = streams->trace->chronology[next];
+	begin_buffer(streams, &streams->trace->buffers.items[next]);
 	return true;
 }
 

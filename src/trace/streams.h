@@ -67,6 +67,7 @@ struct upmu_lane {
 struct upmu_streams {
 	struct upmu_trace *trace;
 	bool by_trace_id;
+	bool by_time;
 	/* Parts end just after a sync once they have this many bytes. With 0 they end anywhere. */
 	size_t part_bytes;
 	struct upmu_trace_totals totals;
@@ -93,6 +94,6 @@ struct upmu_streams {
 	struct upmu_lane lanes[UPMU_TRACE_IDS];
 };
 
-/* They start zeroed but for the first three fields. Gives 1 with a part, and 0 at the end. */
+/* They start zeroed but for the first four fields. Gives 1 with a part, and 0 at the end. */
 int upmu_streams_next(struct upmu_streams *streams, struct upmu_part *part);
 void upmu_streams_free(struct upmu_streams *streams);

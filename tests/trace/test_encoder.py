@@ -138,7 +138,7 @@ class Perf(EncoderTest):
             Layout(per_thread=True),
             Layout(per_thread=True, metadata=0, barriers=True),
             Layout(per_thread=True, zstd=True, build_ids="mmap"),
-            Layout(),
+            Layout(round=3),
         ):
             with self.subTest(layout):
                 write_perf_data(recording, self.folder / "perf.data", layout)

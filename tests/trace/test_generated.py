@@ -67,9 +67,9 @@ class PerfData(DecodingTest):
         for layout in (
             Layout(),
             Layout(metadata=0, barriers=True),
-            Layout(metadata=2, raw=True, build_ids="mmap"),
+            Layout(metadata=2, raw=True, build_ids="mmap", round=5),
             Layout(metadata=2, per_thread=True, build_ids="none"),
-            Layout(zstd=True),
+            Layout(zstd=True, round=100),
             Layout(piped=True),
             Layout(metadata=2, piped=True, zstd=True, per_thread=True),
         ):

@@ -183,7 +183,7 @@ class Stacks(ReportTest):
     def test_follow_threads_from_cpu_to_cpu(self):
         for cpus, system_wide in (3, False), (1, True):
             recording = crowd(LOSSLESS, cpus, apart=False, migrate=True, system_wide=system_wide)
-            write_perf_data(recording, self.folder / "perf.data")
+            write_perf_data(recording, self.folder / "perf.data", Layout(round=7))
             expected = [stacks_in(tour(each), [tour(each).name]) for each in SETS]
             self.assertEqual(self.stacks("perf.data"), sum(expected, collections.Counter()))
 

@@ -219,6 +219,30 @@ static void trim_chunks(struct upmu_perf *perf)
 	}
 }
 
+static int compare_times(const void *left, const void *right, void *context)
+{
+	size_t first = *(const size_t *)left, second = *(const size_t *)right;
+	const uint64_t *times = context;
+
+	return UPMU_COMPARE(times[first], times[second]) ?: UPMU_COMPARE(first, second);
+}
+
+/* The recorder saves one CPU's area after another. A buffer without a time follows the last. */
+static void order_by_time(struct upmu_perf *perf)
+{
+	struct upmu_trace *trace = perf->trace;
+	size_t count = trace->buffers.count;
+	uint64_t *times = upmu_arena_alloc(&perf->arena, count * sizeof *times);
+
+	if (!times || !(trace->chronology = upmu_arena_alloc(&trace->arena, count * sizeof count)))
+		return;
+	for (size_t i = 0; i < count; i++) {
+		times[i] = trace->buffers.items[i].time ?: i ? times[i - 1] : 0;
+		trace->chronology[i] = i;
+	}
+	qsort_r(trace->chronology, count, sizeof count, compare_times, times);
+}
+
 void upmu_perf_build_buffers(struct upmu_perf *perf)
 {
 	struct upmu_trace *trace = perf->trace;
@@ -235,6 +259,7 @@ void upmu_perf_build_buffers(struct upmu_perf *perf)
 	UPMU_SORT(builder.buffers, compare_orders);
 	UPMU_EACH(ordered, builder.buffers)
 		UPMU_PUSH(&trace->arena, trace->buffers, ordered->buffer);
+	order_by_time(perf);
 	trace->truncations += builder.unsaved + builder.sourceless;
 	if (builder.sourceless)
 		UPMU_WARN(trace,

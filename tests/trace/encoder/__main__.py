@@ -27,7 +27,7 @@ def add_fields(group, kind):
         if field.type is bool:
             how = {"action": argparse.BooleanOptionalAction}
         flag = "--" + field.name.replace("_", "-")
-        group.add_argument(flag, default=field.default, help=field.metadata.get("help"), **how)
+        group.add_argument(flag, default=field.default, help=field.metadata["help"], **how)
 
 
 def from_fields(kind, options):

@@ -4,7 +4,7 @@
 import dataclasses
 
 
-def _option(default, text):
+def option(default, text):
     return dataclasses.field(default=default, metadata={"help": text})
 
 
@@ -12,23 +12,23 @@ def _option(default, text):
 class Features:
     """A period of N means on average once in N blocks, and 0 means never."""
 
-    version: str = _option("4.0", "4.0 to 4.6, or ete")
-    sync_period: int = _option(4096, "bytes between syncs, or 0 for the first alone")
-    speculation: int = _option(0, "the greatest depth; adds commits, cancels and mispredicts")
-    return_stack: bool = _option(False, "leave out the addresses of predicted returns")
-    branch_broadcast: bool = _option(False, "give the addresses of direct branches too")
-    system_calls: bool = _option(True, "trace SVC as an exception")
-    interrupts: int = _option(0, "the period of interrupts")
-    context_id: bool = _option(False, "trace the thread's ID as the context ID")
-    vmid: bool = _option(False, "trace the thread's ID as the VMID, as a kernel at EL2 does")
-    timestamps: int = _option(0, "the period of timestamps")
-    cycle_counts: int = _option(0, "the threshold of cycle counts")
-    commits_in_cycle_counts: bool = _option(False, "TRCIDR0.COMMOPT is 0")
-    q_elements: int = _option(0, "the period of Q elements")
-    source_addresses: int = _option(0, "the period of source addresses (ETE)")
-    transactions: int = _option(0, "the period of transactions, a third of which fail (ETE)")
-    overflows: int = _option(0, "the period of overflows and discards")
-    seed: int = _option(1, "of every choice left to chance")
+    version: str = option("4.0", "4.0 to 4.6, or ete")
+    sync_period: int = option(4096, "bytes between syncs, or 0 for the first alone")
+    speculation: int = option(0, "the greatest depth; adds commits, cancels and mispredicts")
+    return_stack: bool = option(False, "leave out the addresses of predicted returns")
+    branch_broadcast: bool = option(False, "give the addresses of direct branches too")
+    system_calls: bool = option(True, "trace SVC as an exception")
+    interrupts: int = option(0, "the period of interrupts")
+    context_id: bool = option(False, "trace the thread's ID as the context ID")
+    vmid: bool = option(False, "trace the thread's ID as the VMID, as a kernel at EL2 does")
+    timestamps: int = option(0, "the period of timestamps")
+    cycle_counts: int = option(0, "the threshold of cycle counts")
+    commits_in_cycle_counts: bool = option(False, "TRCIDR0.COMMOPT is 0")
+    q_elements: int = option(0, "the period of Q elements")
+    source_addresses: int = option(0, "the period of source addresses (ETE)")
+    transactions: int = option(0, "the period of transactions, a third of which fail (ETE)")
+    overflows: int = option(0, "the period of overflows and discards")
+    seed: int = option(1, "of every choice left to chance")
 
     def __post_init__(self):
         if self.version not in ("ete", *(f"4.{minor}" for minor in range(7))):

@@ -3,9 +3,11 @@
 
 import ctypes
 import dataclasses
+import itertools
 import struct
 
 from .execution import PAGE
+from .features import option
 from .frames import BARRIER, format_frames
 from .recording import FIRST_PID, default_trace_id
 
@@ -23,14 +25,15 @@ KERNEL_NAME = "[kernel.kallsyms]"
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    metadata: int = 1  # 0 to 2. With 2, the trace IDs come in records of their own
-    per_thread: bool = False
-    piped: bool = False
-    zstd: bool = False
-    raw: bool = False  # as from a TRBE
-    barriers: bool = False  # before each stretch of frames
-    build_ids: str = "header"  # or "mmap", or "none"
-    directory: str = ""  # where the files are said to be, if not where they are
+    metadata: int = option(1, "0 to 2. With 2, the trace IDs come in records of their own")
+    per_thread: bool = option(False, "an AUX area for each thread, not for each CPU")
+    piped: bool = option(False, "as perf writes to a pipe")
+    zstd: bool = option(False, "compress the records")
+    raw: bool = option(False, "no frames, as from a TRBE; in a snapshot too")
+    barriers: bool = option(False, "before each stretch of frames")
+    round: int = option(1, "how many time slices perf saves at once, one area after another")
+    build_ids: str = option("header", "header, mmap or none")
+    directory: str = option("", "where the files are said to be, if not where they are")
 
 
 def _record(kind, body, misc=0):
@@ -157,27 +160,38 @@ class _Writer:
         data = b"".join(records)
         self.file.writelines(self.compressor.records(data) if self.compressor else [data])
 
-    def put_session(self, session, data):
-        """The kernel's records of it, then the trace, which perf never compresses."""
-        layout, cpu = self.layout, session.cpu
-        ids = struct.pack("<II", session.pid, session.pid)
-        records = [self.sideband(ITRACE_START, ids, session, event=TRACE_EVENT)]
-        if layout.metadata == 2 and cpu not in self.announced:
-            self.announced.add(cpu)
-            trace_id = struct.pack("<Q", self.recording.tracers[cpu].trace_id)
-            records.append(self.sideband(HW_ID, trace_id, session, event=TRACE_EVENT))
-        ring = session.pid - FIRST_PID if layout.per_thread else cpu
-        head = self.heads.get(ring, 0)
-        self.heads[ring] = head + len(data)
-        aux = struct.pack("<QQQ", head, len(data), layout.raw << 8)
-        self.put_from_ring([*records, self.sideband(AUX, aux, session, event=TRACE_EVENT)])
+    def ring_of(self, session):
+        return session.pid - FIRST_PID if self.layout.per_thread else session.cpu
 
+    def announce(self, session, offset, size):
+        """The kernel's records of a session."""
+        ids = struct.pack("<II", session.pid, session.pid)
+        yield self.sideband(ITRACE_START, ids, session, event=TRACE_EVENT)
+        if self.layout.metadata == 2 and session.cpu not in self.announced:
+            self.announced.add(session.cpu)
+            trace_id = struct.pack("<Q", self.recording.tracers[session.cpu].trace_id)
+            yield self.sideband(HW_ID, trace_id, session, event=TRACE_EVENT)
+        aux = struct.pack("<QQQ", offset, size, self.layout.raw << 8)
+        yield self.sideband(AUX, aux, session, event=TRACE_EVENT)
+
+    def put_ring(self, ring, sessions):
+        """The records, and then the trace of all the sessions, which perf never compresses."""
+        head, data = self.heads.get(ring, 0), b""
+        for session in sessions:
+            self.put_from_ring(self.announce(session, head + len(data), len(session.data)))
+            data += session.data
+        self.heads[ring] = head + len(data)
         data += bytes(-len(data) % 8)
-        owner = (session.pid, NOBODY) if layout.per_thread else (NOBODY, cpu)
-        if not layout.piped:
+        owner = (session.pid, NOBODY) if self.layout.per_thread else (NOBODY, session.cpu)
+        if not self.layout.piped:
             self.index.append(self.file.tell())
         body = struct.pack("<QQQIII4x", len(data), head, session.time, ring, *owner)
-        self.file.writelines([_record(AUXTRACE, body), data, _record(FINISHED_ROUND, b"")])
+        self.file.writelines([_record(AUXTRACE, body), data])
+
+    def put_round(self, sessions):
+        for ring, own in itertools.groupby(sorted(sessions, key=self.ring_of), self.ring_of):
+            self.put_ring(ring, own)
+        self.file.write(_record(FINISHED_ROUND, b""))
 
     def sink(self, session):
         if self.layout.raw:
@@ -196,12 +210,14 @@ class _Writer:
             self.file.write(self.sideband(MMAP, body, before, MISC_KERNEL))
         for pid in self.recording.processes:
             self.put_from_ring(self.process(pid, before))
-        sunk = [self.sink(session) for session in sessions]
-        repeats = max(1, -(-size // sum(map(len, sunk))))
-        for _ in range(repeats):
-            for session, data in zip(sessions, sunk):
-                self.put_session(session, data)
-        last = sessions[-1]._replace(time=self.recording.tracers[0].clock.now + 1)
+        sunk = [session._replace(data=self.sink(session)) for session in sessions]
+        repeats = max(1, -(-size // sum(len(session.data) for session in sunk)))
+        duration, step = self.recording.tracers[0].clock.now - before.time, self.layout.round
+        for repeat in range(repeats):
+            later = [session._replace(time=session.time + repeat * duration) for session in sunk]
+            for first in range(0, len(later), step):
+                self.put_round(later[first : first + step])
+        last = sessions[-1]._replace(time=before.time + repeats * duration + 1)
         for pid in self.recording.processes:
             body = struct.pack("<IIIIQ", pid, 1, pid, 1, last.time)
             self.put_from_ring([self.sideband(EXIT, body, last._replace(pid=pid))])

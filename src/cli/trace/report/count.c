@@ -271,6 +271,7 @@ int profile_add(struct profile *profile, struct upmu_trace *trace, unsigned thre
 		.on_progress = show_progress,
 		.context = counter,
 		.threads = threads,
+		.by_time = true,
 	};
 	struct buffer remarks = {0};
 
