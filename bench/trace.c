@@ -88,7 +88,8 @@ static double opencsd(void)
 	                                &tracer, &id));
 	for (size_t i = 0; i < LENGTH(dumps); i++)
 		REQUIRE(!ocsd_dt_add_buffer_mem_acc(tree, dumps[i].address, OCSD_MEM_SPACE_ANY,
-		                                    dumps[i].file.bytes, (uint32_t)dumps[i].file.size));
+		                                    dumps[i].file.bytes,
+		                                    (uint32_t)dumps[i].file.size));
 	REQUIRE(!ocsd_dt_set_gen_elem_outfn(tree, count_theirs, NULL));
 	ocsd_dt_process_data(tree, OCSD_OP_DATA, 0, (uint32_t)capture.size, capture.bytes, &taken);
 	REQUIRE(taken == capture.size);
@@ -102,7 +103,12 @@ static int count_ours(const struct upmu_trace_batch *batch, void *context)
 	struct counts counts = our_counts;
 
 	(void)context;
-	for (size_t i = 0; i < batch->count; i++)
+	if (!batch->other_kinds) {
+		counts.ranges += batch->count;
+		for (size_t i = 0; i < batch->count; i++)
+			counts.instructions += batch->elements[i].count;
+	}
+	for (size_t i = 0; batch->other_kinds && i < batch->count; i++)
 		if (batch->elements[i].kind == UPMU_TRACE_RANGE) {
 			counts.ranges++;
 			counts.instructions += batch->elements[i].count;
@@ -151,7 +157,9 @@ static double ranges(void)
 
 static double lister(void)
 {
-	return RUN_SILENT("trc_pkt_lister", "-ss_dir", snapshot, "-decode_only", "-logstdout").wall_ns / 1e6;
+	return RUN_SILENT("trc_pkt_lister", "-ss_dir", snapshot, "-decode_only", "-logstdout")
+	               .wall_ns /
+	       1e6;
 }
 
 /* Each defines a contestant that decodes one of the long snapshots. */
@@ -215,7 +223,8 @@ static void race_long(void)
 
 	write_long("256");
 	race(4, 4,
-	     (contestant *const[]){one_thread, two_threads, one_thread_counting, two_threads_counting},
+	     (contestant *const[]){one_thread, two_threads, one_thread_counting,
+	                           two_threads_counting},
 	     best);
 	report_better("256 MiB of one stream, summary, two threads", "ms", best[1], "one thread",
 	              best[0], 1.7);

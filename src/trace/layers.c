@@ -190,7 +190,7 @@ int upmu_trace_flow_open(struct upmu_trace_flow **opened, const struct upmu_trac
 	if (!result && flow->dialect.traces_loads_or_stores)
 		result = UPMU_FAIL(ENOTSUP, ("cannot decode this tracer's stream"),
 		                   ("it traced loads or stores"), ("clear TRCCONFIGR.INSTP0"));
-	if (result || (result = upmu_blocks_init(&flow->flow.blocks, &flow->spaces))) {
+	if (result || (result = upmu_blocks_init(&flow->flow.blocks, &flow->spaces, false))) {
 		upmu_trace_flow_close(flow);
 		return result;
 	}

@@ -10,25 +10,9 @@
 static const uint8_t sync_bytes[UPMU_SYNC_BYTES] = {[UPMU_SYNC_BYTES - 1] = 0x80};
 
 #define ATOMS(count, taken) ((count) << 24 | (taken))
-/* Format 6: three or more E, and then `last`. */
-#define RUN(n, last) ATOMS((n) + 4, ((1U << ((n) + 3)) - 1) | (last) << ((n) + 3))
-#define RUNS_7(n, last)                                                                            \
-	RUN(n, last), RUN((n) + 1, last), RUN((n) + 2, last), RUN((n) + 3, last),                  \
-		RUN((n) + 4, last), RUN((n) + 5, last), RUN((n) + 6, last)
 
-/* clang-format off */
-const uint32_t upmu_atom_patterns[64] = {
-	RUNS_7(0, 1), RUNS_7(7, 1), RUNS_7(14, 1),
-	ATOMS(5, 0x00), ATOMS(5, 0x0a), ATOMS(5, 0x15),
-	ATOMS(2, 0), ATOMS(2, 1), ATOMS(2, 2), ATOMS(2, 3),
-	ATOMS(4, 0xe), ATOMS(4, 0x0), ATOMS(4, 0xa), ATOMS(4, 0x5),
-	RUNS_7(0, 0), RUNS_7(7, 0), RUNS_7(14, 0),
-	ATOMS(5, 0x1e),
-	ATOMS(1, 0), ATOMS(1, 1),
-	ATOMS(3, 0), ATOMS(3, 1), ATOMS(3, 2), ATOMS(3, 3),
-	ATOMS(3, 4), ATOMS(3, 5), ATOMS(3, 6), ATOMS(3, 7),
-};
-/* clang-format on */
+/* From UPMU_FIRST_ATOM_HEADER on. */
+static const uint32_t atom_patterns[] = {UPMU_ATOM_PACKETS(ATOMS)};
 
 bool upmu_dialect_of(const struct upmu_trace_tracer *tracer, struct upmu_dialect *dialect)
 {
@@ -96,6 +80,26 @@ static uint64_t read_fixed(struct reading *reading, unsigned bytes)
 	return number;
 }
 
+/* A short address's one or two bytes replace the low bits of the last address. */
+static uint64_t short_address(const uint8_t *payload, unsigned is_t32, uint64_t last)
+{
+	unsigned shift = 2 - is_t32;
+	uint64_t mask = payload[0] & 0x80 ? 0x7fff : 0x7f;
+	uint64_t bits = ((payload[0] & 0x7fU) | (unsigned)payload[1] << 7) & mask;
+
+	return (last >> shift & ~mask) << shift | bits << shift | is_t32;
+}
+
+/* The four bytes that give bits 31 to 0 of a long address. */
+static uint32_t long_address(const uint8_t *payload, unsigned is_t32)
+{
+	uint32_t word = upmu_load32(payload);
+
+	if (is_t32)
+		return (word & 0xffffff00) | (word & 0x7f) << 1 | 1;
+	return (word & 0xffff0000) | (word & 0x7f00) << 1 | (word & 0x7f) << 2;
+}
+
 static void set_address(struct reading *reading, uint64_t marked)
 {
 	reading->packet->address = marked & ~UINT64_C(1);
@@ -105,14 +109,13 @@ static void set_address(struct reading *reading, uint64_t marked)
 
 static void read_short_address(struct reading *reading, bool is_t32)
 {
-	set_address(reading,
-	            upmu_short_address(reading->at, is_t32, reading->parser->addresses[0]));
+	set_address(reading, short_address(reading->at, is_t32, reading->parser->addresses[0]));
 	reading->at += 1 + (*reading->at >> 7);
 }
 
 static void read_long_address(struct reading *reading, bool is_t32, bool is_64)
 {
-	uint64_t low = upmu_long_address(reading->at, is_t32);
+	uint64_t low = long_address(reading->at, is_t32);
 	uint64_t high = reading->parser->is_32_bit ? 0 : reading->parser->addresses[0];
 
 	set_address(reading, ((is_64 ? upmu_load64(reading->at) : high) & HIGH_HALF) | low);
@@ -383,7 +386,7 @@ static int read_packet(struct reading *reading)
 	case 0xb0 ... 0xb9:
 		return read_source_address(reading, header & 0xf);
 	case UPMU_FIRST_ATOM_HEADER ... 0xff:
-		set_atoms(packet, upmu_atom_patterns[header - UPMU_FIRST_ATOM_HEADER]);
+		set_atoms(packet, atom_patterns[header - UPMU_FIRST_ATOM_HEADER]);
 		return UPMU_TRACE_PACKET_ATOMS;
 	default:
 		return UPMU_TRACE_PACKET_BAD;

@@ -70,25 +70,24 @@ bool upmu_parser_next(struct upmu_parser *parser, const struct upmu_dialect *dia
 /* The first sync, or NULL. */
 const uint8_t *upmu_find_sync(const uint8_t *bytes, size_t count);
 
-/* For each header from UPMU_FIRST_ATOM_HEADER: the count of atoms << 24, and a bit for each E. */
-extern const uint32_t upmu_atom_patterns[64];
+/* F(count, taken) for each header from UPMU_FIRST_ATOM_HEADER on, with a bit for each E. */
+/* clang-format off */
+#define UPMU_ATOM_PACKETS(F) \
+	UPMU_21_RUNS(F, 1U), \
+	F(5, 0x00), F(5, 0x0a), F(5, 0x15), \
+	F(2, 0), F(2, 1), F(2, 2), F(2, 3), \
+	F(4, 0xe), F(4, 0x0), F(4, 0xa), F(4, 0x5), \
+	UPMU_21_RUNS(F, 0U), \
+	F(5, 0x1e), \
+	F(1, 0), F(1, 1), \
+	F(3, 0), F(3, 1), F(3, 2), F(3, 3), F(3, 4), F(3, 5), F(3, 6), F(3, 7)
 
-/* A short address's one or two bytes replace the low bits of the last address. */
-static inline uint64_t upmu_short_address(const uint8_t *payload, unsigned is_t32, uint64_t last)
-{
-	unsigned shift = 2 - is_t32;
-	uint64_t mask = payload[0] & 0x80 ? 0x7fff : 0x7f;
-	uint64_t bits = ((payload[0] & 0x7fU) | (unsigned)payload[1] << 7) & mask;
-
-	return (last >> shift & ~mask) << shift | bits << shift | is_t32;
-}
-
-/* The four bytes that give bits 31 to 0 of a long address. */
-static inline uint32_t upmu_long_address(const uint8_t *payload, unsigned is_t32)
-{
-	uint32_t word = upmu_load32(payload);
-
-	if (is_t32)
-		return (word & 0xffffff00) | (word & 0x7f) << 1 | 1;
-	return (word & 0xffff0000) | (word & 0x7f00) << 1 | (word & 0x7f) << 2;
-}
+/* Format 6: `n` E atoms, and then `last`. */
+#define UPMU_RUN(F, n, last) F((n) + 1, ((1U << (n)) - 1) | (last) << (n))
+#define UPMU_7_RUNS(F, n, last) \
+	UPMU_RUN(F, n, last), UPMU_RUN(F, (n) + 1, last), UPMU_RUN(F, (n) + 2, last), \
+	UPMU_RUN(F, (n) + 3, last), UPMU_RUN(F, (n) + 4, last), UPMU_RUN(F, (n) + 5, last), \
+	UPMU_RUN(F, (n) + 6, last)
+#define UPMU_21_RUNS(F, last) \
+	UPMU_7_RUNS(F, 3, last), UPMU_7_RUNS(F, 10, last), UPMU_7_RUNS(F, 17, last)
+/* clang-format on */

@@ -8,6 +8,7 @@
 /* A byte can be 24 atoms, so a guess is made in slices, and given up once it is this long. */
 #define SLICE_BYTES 2048
 #define MOST_GUESS_ELEMENTS (4 * UPMU_GUESS_ELEMENTS)
+#define LONG_TRACE_BYTES ((size_t)128 * 1024)
 
 static struct upmu_worker *worker_of(struct upmu_output *output)
 {
@@ -101,7 +102,8 @@ int upmu_worker_init(struct upmu_worker *worker, struct upmu_trace *trace,
 {
 	worker->decoding = decoding;
 	worker->flow.output = &worker->output;
-	return upmu_blocks_init(&worker->flow.blocks, &trace->spaces);
+	return upmu_blocks_init(&worker->flow.blocks, &trace->spaces,
+	                        trace->total_bytes >= LONG_TRACE_BYTES);
 }
 
 void upmu_worker_free(struct upmu_worker *worker)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Code as blocks, each from an address to the next waypoint, read once and linked on first use.
- * Following an atom is then one copy and one load. Each thread has its own table.
+ * Following an atom is then one load and one copy. Each thread has its own table.
  */
 #pragma once
 
@@ -23,20 +23,30 @@ typedef uint32_t upmu_link;
 
 struct upmu_block {
 	struct upmu_trace_element range; /* as it is delivered, but never taken */
-	upmu_link next[2];               /* for an N atom and an E atom */
+	upmu_link exits[2];              /* for an N atom and an E atom */
 };
 
-struct upmu_slot {
-	upmu_link link; /* 0 if it is free */
-	uint32_t tag;   /* the mode */
+/* More without a waypoint are not code, and end in a gap. */
+#define UPMU_MOST_BLOCK_INSTRUCTIONS (1 << 20)
+#define UPMU_HASH_FACTOR UINT64_C(0x9e3779b97f4a7c15)
+#define UPMU_RECENT_BITS 12
+
+struct upmu_recent {
+	uint64_t address;
+	uint32_t tag; /* the mode, and never 0 */
+	upmu_link link;
 };
 
 struct upmu_blocks {
 	struct upmu_walker walker;
-	char *table;
-	size_t used; /* bytes */
-	struct upmu_slot *slots;
-	size_t slot_mask;
+	void *mapped;
+	size_t count;
+	size_t capacity;
+	struct upmu_block *table;
+	uint32_t *tags; /* each block's mode */
+	/* By address: those that the trace last gave, and all. */
+	struct upmu_recent *recent;
+	uint32_t *slots;
 };
 
 /* An address, and the instruction set that runs there. */
@@ -45,48 +55,60 @@ struct upmu_place {
 	enum upmu_trace_isa isa;
 };
 
-int upmu_blocks_init(struct upmu_blocks *blocks, struct upmu_spaces *spaces);
+/* `is_long` says that the trace will repay huge pages. */
+int upmu_blocks_init(struct upmu_blocks *blocks, struct upmu_spaces *spaces, bool is_long);
 void upmu_blocks_free(struct upmu_blocks *blocks);
 void upmu_blocks_clear(struct upmu_blocks *blocks);
 
-/* Makes room for `count` more, if need be by clearing the table. Links last until the next call. */
-void upmu_blocks_reserve(struct upmu_blocks *blocks, size_t count);
+/* Enlarges the table, or failing that clears it. */
+void upmu_blocks_make_room(struct upmu_blocks *blocks);
 
-upmu_link upmu_blocks_add(struct upmu_blocks *blocks, struct upmu_mode mode, uint64_t address);
-
-static inline struct upmu_block *upmu_block_at(const struct upmu_blocks *blocks, upmu_link link)
+/* Room for up to 4,096 more. Links last until the next call. */
+static inline void upmu_blocks_reserve(struct upmu_blocks *blocks, size_t count)
 {
-	return (struct upmu_block *)(blocks->table + (link & ~UPMU_LINK_KIND));
-}
-
-static inline uint32_t upmu_block_tag(struct upmu_mode mode, uint64_t address)
-{
-	/* All processes share the kernel's blocks. */
-	return (address >> 63 ? UPMU_COMMON_SPACE : mode.space) << 3 | mode.waits << 2 | mode.isa;
-}
-
-static inline size_t upmu_block_hash(uint64_t address, uint32_t tag)
-{
-	return (address + ((uint64_t)tag << 20)) * UINT64_C(0x9e3779b97f4a7c15) >> 40;
+	if (UPMU_UNLIKELY(blocks->count + count > blocks->capacity))
+		upmu_blocks_make_room(blocks);
 }
 
 /* Never UPMU_LINK_LATER. */
-static inline upmu_link upmu_blocks_find(struct upmu_blocks *blocks, struct upmu_mode mode,
-                                         uint64_t address)
+upmu_link upmu_blocks_find(struct upmu_blocks *blocks, struct upmu_mode mode, uint64_t address);
+
+/* Where a block's exit leads. It must not be UPMU_LINK_UNKNOWN. */
+struct upmu_place upmu_exit_place(const struct upmu_blocks *blocks, const upmu_link *exit);
+
+static inline struct upmu_block *upmu_block_at(const struct upmu_blocks *blocks, upmu_link link)
 {
-	uint32_t tag = upmu_block_tag(mode, address);
-
-	for (size_t index = upmu_block_hash(address, tag);; index++) {
-		struct upmu_slot slot = blocks->slots[index & blocks->slot_mask];
-
-		if (UPMU_UNLIKELY(!slot.link))
-			return upmu_blocks_add(blocks, mode, address);
-		if (UPMU_LIKELY(slot.tag == tag &&
-		                upmu_block_at(blocks, slot.link)->range.address == address))
-			return slot.link;
-	}
+	return &blocks->table[link / sizeof(struct upmu_block)];
 }
 
-/* Where an atom leads from a block. Its link must not be UPMU_LINK_UNKNOWN. */
-struct upmu_place upmu_block_successor(const struct upmu_blocks *blocks,
-                                       const struct upmu_block *block, bool taken);
+static inline const struct upmu_block *upmu_exit_block(const struct upmu_blocks *blocks,
+                                                       const upmu_link *exit)
+{
+	return upmu_block_at(blocks, (upmu_link)((const char *)exit - (const char *)blocks->table));
+}
+
+static inline struct upmu_place upmu_link_place(const struct upmu_blocks *blocks, upmu_link link)
+{
+	const struct upmu_trace_element *range = &upmu_block_at(blocks, link)->range;
+
+	return (struct upmu_place){range->address, range->isa};
+}
+
+static inline uint32_t upmu_block_tag(struct upmu_mode mode)
+{
+	return mode.space << 3 | mode.waits << 2 | (mode.isa + 1);
+}
+
+/* As upmu_blocks_find, with one cache line for an address that it was lately asked for. */
+static inline upmu_link upmu_blocks_recall(struct upmu_blocks *blocks, struct upmu_mode mode,
+                                           uint64_t address)
+{
+	struct upmu_recent *recent =
+		&blocks->recent[address * UPMU_HASH_FACTOR >> (64 - UPMU_RECENT_BITS)];
+	uint32_t tag = upmu_block_tag(mode);
+
+	if (UPMU_UNLIKELY(recent->address != address || recent->tag != tag))
+		*recent =
+			(struct upmu_recent){address, tag, upmu_blocks_find(blocks, mode, address)};
+	return recent->link;
+}

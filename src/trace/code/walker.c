@@ -69,14 +69,19 @@ struct upmu_walk upmu_walk_to_waypoint(struct upmu_walker *walker, struct upmu_m
 		const uint8_t *bytes;
 		uint64_t size = stretch_at(walker, mode.space, walk.end, &bytes), at = 0;
 
-		for (; at + 4 <= size && walk.count < most && !walk.last.ending; walk.count++) {
+		struct upmu_instruction last = walk.last;
+		uint32_t count = walk.count;
+
+		for (; at + 4 <= size && count < most && !last.ending; count++) {
 			uint32_t word = upmu_load32(bytes + at);
 
 			if (mode.isa != UPMU_TRACE_A64 || upmu_may_be_a64_waypoint(word))
-				walk.last = upmu_instruction_of(word, walk.end + at, mode.isa,
-				                                mode.waits);
-			at += walk.last.bytes;
+				last = upmu_instruction_of(word, walk.end + at, mode.isa,
+				                           mode.waits);
+			at += last.bytes;
 		}
+		walk.last = last;
+		walk.count = count;
 		walk.end += at;
 		if (!at && !step(walker, mode, &walk))
 			break;

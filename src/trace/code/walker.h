@@ -29,6 +29,13 @@ struct upmu_walk {
 	bool hit_gap; /* at `end` */
 };
 
+/* Code is read once, and so from far away. */
+static inline void upmu_walker_prefetch(const struct upmu_walker *walker, uint64_t address)
+{
+	if (address - walker->start < walker->size)
+		__builtin_prefetch(walker->bytes + (address - walker->start));
+}
+
 /* Gives how many bytes could be read. */
 size_t upmu_walker_read(struct upmu_walker *walker, uint32_t space, uint64_t address,
                         uint8_t *bytes, size_t count);

@@ -83,15 +83,11 @@ struct upmu_setting {
 	bool contexts_name_threads;
 };
 
-#define UPMU_SPRINT_ATOMS 512
-
 struct upmu_flow {
 	struct upmu_flow_state *state;
 	struct upmu_setting setting;
 	struct upmu_output *output;
 	struct upmu_blocks blocks;
-	/* For each atom of a sprint, the block that an address put before it. All 0 in between. */
-	upmu_link targets[UPMU_SPRINT_ATOMS + 1];
 };
 
 /* Puts `flow->state` at the start of a stream. */
@@ -114,8 +110,7 @@ void upmu_follow_exception(struct upmu_flow *flow, const struct upmu_trace_eleme
 void upmu_follow_q(struct upmu_flow *flow, uint32_t count, uint64_t address);
 /* An entry that stands alone, and is not atoms. */
 void upmu_follow_entry(struct upmu_flow *flow, const struct upmu_trace_element *entry);
-/* Delivers what there is of a block that ends at unreadable memory. */
-void upmu_follow_gap(struct upmu_flow *flow, const struct upmu_block *block);
+void upmu_follow_exit(struct upmu_flow *flow, const upmu_link *exit);
 
 /* Gives the first byte that it did not take. */
 const uint8_t *upmu_sprint(struct upmu_flow *flow, const uint8_t *at, const uint8_t *end);
@@ -135,6 +130,12 @@ static inline struct upmu_mode upmu_flow_mode(const struct upmu_flow *flow, uint
 static inline uint64_t upmu_unmarked(uint64_t address)
 {
 	return address & ~UINT64_C(1);
+}
+
+static inline upmu_link upmu_flow_recall(struct upmu_flow *flow, uint64_t address)
+{
+	return upmu_blocks_recall(&flow->blocks, upmu_flow_mode(flow, address),
+	                          upmu_unmarked(address));
 }
 
 static inline uint64_t upmu_marked(struct upmu_place place)

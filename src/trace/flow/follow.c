@@ -50,10 +50,9 @@ static void put_gap(struct upmu_flow *flow, uint64_t address)
 	forget_returns(course_of(flow));
 }
 
-void upmu_follow_gap(struct upmu_flow *flow, const struct upmu_block *block)
+/* What there is of a block that ends at unreadable memory. */
+static void put_last_range(struct upmu_flow *flow, struct upmu_trace_element range)
 {
-	struct upmu_trace_element range = block->range;
-
 	range.flags |= UPMU_TRACE_TAKEN;
 	if (range.count)
 		upmu_output_range(flow->output, range);
@@ -61,28 +60,32 @@ void upmu_follow_gap(struct upmu_flow *flow, const struct upmu_block *block)
 	flow->output->totals.lost_branches++;
 }
 
-static void leave_block(struct upmu_flow *flow, const struct upmu_block *block, bool taken)
+void upmu_follow_exit(struct upmu_flow *flow, const upmu_link *exit)
 {
-	struct upmu_course *course = course_of(flow);
-	bool stacks = taken && flow->setting.dialect->has_return_stack;
-
-	if (stacks && upmu_is_call(block->range.detail))
-		push_return(course,
-		            upmu_marked((struct upmu_place){block->range.end, block->range.isa}));
-	if (block->next[taken] == UPMU_LINK_UNKNOWN) {
-		upmu_course_stray(course, block->range.end);
-		course->may_return = stacks;
-	} else {
-		upmu_course_go(course,
-		               upmu_marked(upmu_block_successor(&flow->blocks, block, taken)));
-	}
+	if (*exit == UPMU_LINK_UNKNOWN)
+		upmu_course_stray(course_of(flow), upmu_exit_block(&flow->blocks, exit)->range.end);
+	else
+		upmu_course_go(course_of(flow), upmu_marked(upmu_exit_place(&flow->blocks, exit)));
 }
 
-static upmu_link find_block(struct upmu_flow *flow, uint64_t address)
+static void leave_block(struct upmu_flow *flow, const struct upmu_block *block, bool taken)
+{
+	const struct upmu_trace_element *range = &block->range;
+	struct upmu_course *course = course_of(flow);
+
+	if (taken && flow->setting.dialect->has_return_stack) {
+		if (upmu_is_call(range->detail))
+			push_return(course,
+			            upmu_marked((struct upmu_place){range->end, range->isa}));
+		course->may_return = upmu_is_indirect(range->detail);
+	}
+	upmu_follow_exit(flow, &block->exits[taken]);
+}
+
+static const struct upmu_block *find_block(struct upmu_flow *flow, uint64_t address)
 {
 	upmu_blocks_reserve(&flow->blocks, 1);
-	return upmu_blocks_find(&flow->blocks, upmu_flow_mode(flow, address),
-	                        upmu_unmarked(address));
+	return upmu_block_at(&flow->blocks, upmu_flow_recall(flow, address));
 }
 
 void upmu_follow_atom(struct upmu_flow *flow, bool taken)
@@ -95,10 +98,9 @@ void upmu_follow_atom(struct upmu_flow *flow, bool taken)
 		return;
 	}
 
-	upmu_link link = find_block(flow, course->address);
-	const struct upmu_block *block = upmu_block_at(&flow->blocks, link);
-	if (link & UPMU_LINK_SLOW) {
-		upmu_follow_gap(flow, block);
+	const struct upmu_block *block = find_block(flow, course->address);
+	if (!block->range.detail) {
+		put_last_range(flow, block->range);
 		return;
 	}
 	upmu_output_range(flow->output, block->range);
@@ -239,7 +241,7 @@ static void follow_source(struct upmu_flow *flow, uint64_t address)
 	}
 	put_walk(flow, start, mode, &last);
 	if (last.last.ending)
-		leave_block(flow, upmu_block_at(&flow->blocks, find_block(flow, address)), true);
+		leave_block(flow, find_block(flow, address), true);
 	else
 		upmu_course_go(course, address + last.last.bytes);
 }

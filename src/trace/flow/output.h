@@ -8,7 +8,7 @@
 #include "trace/code/spaces.h"
 
 /* The most that a decoder reserves at once. */
-#define UPMU_OUTPUT_ROOM 1024
+#define UPMU_OUTPUT_ROOM 512
 
 struct upmu_output {
 	/* The batch so far, and the room that it has. */

@@ -1,164 +1,182 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Nearly all of a trace is atoms and plain addresses. Taken packet by packet, their time goes on
- * branches that the CPU cannot predict: which packet, how many atoms, whether an address follows.
- * So a stretch of them is first laid out flat, a byte for each atom and beside it the block of any
- * address, and then followed in one loop whose only choice is a conditional move.
+ * Nearly all of a trace is atoms and plain addresses. Where nothing is speculative, this takes them
+ * straight from their bytes to ranges, with no packet and no queue in between.
  */
 #include "trace/flow/flow.h"
 
 #define MOST_PACKET_ATOMS 24
-#define LONGEST_ADDRESS_BYTES 9
-#define HIGH_HALF UINT64_C(0xffffffff00000000)
+#define LONGEST_ADDRESS 9
+/* So that their instructions fit 32 bits, and their new blocks the table. */
+#define MOST_RANGES 2048
+#define MOST_BYTES 1024
+/* Where an element's count and flags begin. */
+#define RANGE_REST offsetof(struct upmu_trace_element, count)
 
-struct stretch {
-	size_t count;
-	uint8_t taken[UPMU_SPRINT_ATOMS];
+/* By header: a bit for each atom, beneath a 1. */
+#define PATTERN(count, taken) (1U << (count) | (taken))
+static const uint32_t patterns[256] = {[UPMU_FIRST_ATOM_HEADER] = UPMU_ATOM_PACKETS(PATTERN)};
+
+/* How an address packet's payload and an earlier address make an address. */
+struct form {
+	uint64_t kept[2]; /* of the earlier one, in a 64-bit and a 32-bit context */
+	uint64_t whole;   /* of the payload, where it lies */
+	uint16_t first;   /* of its first byte, shifted */
+	uint16_t second;  /* of its second, shifted by one less */
+	uint8_t shift;
+	uint8_t is_t32;
+	uint8_t age; /* of the earlier one */
+	uint8_t length;
 };
 
-/* Eight bits into eight bytes. */
-static inline uint64_t spread(uint32_t bits)
-{
-	uint64_t own = (bits & 0xff) * UINT64_C(0x0101010101010101) & UINT64_C(0x8040201008040201);
+#define ABOVE(bits) (UINT64_MAX << (bits))
+#define EXACT(age)                                                                                 \
+	{                                                                                          \
+		{UINT64_MAX, UINT64_MAX}, 0, 0, 0, 1, 0, age, 1                                    \
+	}
+#define SHORT(t32, more)                                                                           \
+	{                                                                                          \
+		{ABOVE(9 - (t32) + 8 * (more)), ABOVE(9 - (t32) + 8 * (more))}, 0, 0x7f,           \
+			0xff00 * (more), 2 - (t32), t32, 0, 2 + (more)                             \
+	}
+#define LONG(t32, kept, whole, length)                                                             \
+	{                                                                                          \
+		{kept, 0}, ABOVE(16) & (whole), 0x7f, (t32) ? 0xff00 : 0x7f00, 2 - (t32), t32, 0,  \
+			length                                                                     \
+	}
+#define TWICE(...)                                                                                 \
+	{                                                                                          \
+		__VA_ARGS__, __VA_ARGS__                                                           \
+	}
 
-	return (own + UINT64_C(0x7f7f7f7f7f7f7f7f)) >> 7 & UINT64_C(0x0101010101010101);
+/* By the low half of a header from 0x90, and by bit 7 of the next byte. */
+static const struct form forms[16][2] = {
+	[0x0] = TWICE(EXACT(0)),
+	[0x1] = TWICE(EXACT(1)),
+	[0x2] = TWICE(EXACT(2)),
+	[0x5] = {SHORT(0, 0), SHORT(0, 1)},
+	[0x6] = {SHORT(1, 0), SHORT(1, 1)},
+	[0xa] = TWICE(LONG(0, ABOVE(32), UINT32_MAX, 5)),
+	[0xb] = TWICE(LONG(1, ABOVE(32), UINT32_MAX, 5)),
+	[0xd] = TWICE(LONG(0, 0, UINT64_MAX, 9)),
+	[0xe] = TWICE(LONG(1, 0, UINT64_MAX, 9)),
+};
+
+/* What the loop keeps in registers. */
+struct stride {
+	const uint8_t *at;
+	uint32_t atoms;  /* the rest of a packet, as in `patterns`; below 2 if there is none */
+	upmu_link next;  /* the next atom's block */
+	upmu_link *exit; /* where that link was read, or NULL if an address gave it */
+};
+
+/* Gives the packet's length, or 0 if it is no plain address. */
+static inline size_t read_address(struct upmu_parser *parser, const uint8_t *at)
+{
+	uint64_t payload = upmu_load64(at + 1), *history = parser->addresses;
+	const struct form *form = &forms[*at & 0xf][payload >> 7 & 1];
+
+	if (UPMU_UNLIKELY(*at >> 4 != 9 || !form->length))
+		return 0;
+
+	uint64_t low = ((payload & form->first) << 1 | (payload & form->second))
+	               << (form->shift - 1);
+	uint64_t kept = history[form->age] & form->kept[parser->is_32_bit];
+	history[2] = history[1];
+	history[1] = history[0];
+	history[0] = kept | (payload & form->whole) | low | form->is_t32;
+	return form->length;
 }
 
-static inline upmu_link find(struct upmu_flow *flow, uint64_t address)
+__attribute__((noinline)) static upmu_link link_exit(struct upmu_flow *flow, upmu_link *exit)
 {
-	return upmu_blocks_find(&flow->blocks, upmu_flow_mode(flow, address),
-	                        upmu_unmarked(address));
+	struct upmu_place place = upmu_exit_place(&flow->blocks, exit);
+
+	return *exit = upmu_blocks_find(&flow->blocks, upmu_flow_mode(flow, upmu_marked(place)),
+	                                place.address);
 }
 
-static const uint8_t *lay_out(struct upmu_flow *flow, struct stretch *stretch, const uint8_t *at,
-                              const uint8_t *end)
+/* Until the bytes or the batch run out, another packet comes, or an atom has no whole block. */
+static void run(struct upmu_flow *flow, struct stride *stride, const uint8_t *end)
 {
 	struct upmu_parser *parser = &flow->state->course.parser;
-	uint64_t *history = parser->addresses, high = parser->is_32_bit ? 0 : HIGH_HALF;
-	size_t count = 0, addresses = 0;
+	struct upmu_output *output = flow->output;
+	struct upmu_trace_element *out = output->at;
+	struct upmu_trace_element *full =
+		out + upmu_least((size_t)(output->end - out), MOST_RANGES) - MOST_PACKET_ATOMS;
+	char *table = (char *)flow->blocks.table;
+	const uint8_t *at = stride->at;
+	uint64_t atoms = 0, next = stride->next, instructions = 0;
+	upmu_link *exit = stride->exit;
 
-	while (end - at >= LONGEST_ADDRESS_BYTES &&
-	       count + MOST_PACKET_ATOMS <= UPMU_SPRINT_ATOMS && addresses < UPMU_SPRINT_ATOMS) {
-		uint8_t header = *at;
-		uint64_t address;
+	while (at < end && out <= full) {
+		if (!(atoms = patterns[*at])) {
+			size_t length = read_address(parser, at);
 
-		if (header >= UPMU_FIRST_ATOM_HEADER) {
-			uint32_t pattern = upmu_atom_patterns[header - UPMU_FIRST_ATOM_HEADER];
-
-			for (unsigned i = 0; i < pattern >> 24; i += 8) {
-				uint64_t bytes = spread(pattern >> i);
-
-				memcpy(stretch->taken + count + i, &bytes, sizeof bytes);
-			}
-			count += pattern >> 24;
-			at++;
+			if (!length)
+				break;
+			at += length;
+			next = upmu_flow_recall(flow, parser->addresses[0]);
+			exit = NULL;
 			continue;
 		}
-		if (header == 0x95 || header == 0x96) {
-			address = upmu_short_address(at + 1, header == 0x96, history[0]);
-			at += 2 + (at[1] >> 7);
-		} else if (header == 0x9a || header == 0x9b) {
-			address = (history[0] & high) | upmu_long_address(at + 1, header & 1);
-			at += 5;
-		} else if (header >= 0x90 && header <= 0x92) {
-			address = history[header & 3];
-			at++;
-		} else if (header == 0x9d || header == 0x9e) {
-			address = (upmu_load64(at + 1) & HIGH_HALF) |
-			          upmu_long_address(at + 1, header == 0x9e);
-			at += 9;
-		} else {
-			break;
-		}
-		history[2] = history[1];
-		history[1] = history[0];
-		history[0] = address;
-		flow->targets[count] = find(flow, address);
-		addresses++;
+		at++;
+		do {
+			if (UPMU_UNLIKELY(next & UPMU_LINK_SLOW)) {
+				if ((next & UPMU_LINK_KIND) == UPMU_LINK_LATER)
+					next = link_exit(flow, exit);
+				if (next & UPMU_LINK_SLOW)
+					goto stop;
+			}
+
+			struct upmu_block *block = (struct upmu_block *)(table + next);
+			uint64_t taken = atoms & 1, rest = upmu_load64((char *)block + RANGE_REST);
+			exit = &block->exits[taken];
+			next = *exit;
+			instructions += rest;
+			rest |= taken << 32;
+			memcpy(out, block, RANGE_REST);
+			memcpy((char *)out++ + RANGE_REST, &rest, sizeof rest);
+		} while ((atoms >>= 1) > 1);
 	}
-	stretch->count = count;
-	return at;
+stop:
+	output->totals.instructions += (uint32_t)instructions;
+	output->totals.ranges += (uint64_t)(out - output->at);
+	output->at = out;
+	*stride = (struct stride){at, (uint32_t)atoms, (upmu_link)next, exit};
 }
 
-/* Gives the block for the next atom, or UPMU_LINK_UNKNOWN once that atom has been dealt with. */
-static upmu_link resolve(struct upmu_flow *flow, upmu_link link, struct upmu_block *from,
-                         bool taken)
-{
-	if ((link & UPMU_LINK_KIND) == UPMU_LINK_LATER) {
-		link = find(flow, upmu_marked(upmu_block_successor(&flow->blocks, from, taken)));
-		from->next[taken] = link;
-	}
-	if (!(link & UPMU_LINK_SLOW))
-		return link;
-	if (link == UPMU_LINK_UNKNOWN)
-		flow->output->totals.lost_branches++;
-	else
-		upmu_follow_gap(flow, upmu_block_at(&flow->blocks, link));
-	return UPMU_LINK_UNKNOWN;
-}
-
-static void follow(struct upmu_flow *flow, const struct stretch *stretch)
+/* Puts the place back in terms that outlast the table. */
+static void settle(struct upmu_flow *flow, const struct stride *stride)
 {
 	struct upmu_course *course = &flow->state->course;
-	struct upmu_output *output = flow->output;
-	upmu_link *targets = flow->targets;
-	upmu_link link = course->has_address && !targets[0] ? find(flow, course->address)
-	                                                    : UPMU_LINK_UNKNOWN;
-	char *table = flow->blocks.table;
-	struct upmu_block *block = NULL;
-	size_t count = stretch->count, i = 0;
 
-	while (i < count) {
-		upmu_output_reserve(output, count - i);
-
-		struct upmu_trace_element *out = output->at;
-		uint64_t instructions = 0;
-		for (; i < count; i++) {
-			upmu_link target = targets[i];
-
-			link = target ? target : link;
-			if (UPMU_UNLIKELY(link & UPMU_LINK_SLOW))
-				break;
-			block = (struct upmu_block *)(table + link);
-
-			uint64_t taken = stretch->taken[i];
-			uint64_t rest = upmu_load64(&block->range.count);
-			link = block->next[taken];
-			memcpy(out, block, 16);
-			instructions += (uint32_t)rest;
-			rest |= taken << 32;
-			memcpy(&out++->count, &rest, 8);
-		}
-		output->totals.instructions += instructions;
-		output->totals.ranges += (uint64_t)(out - output->at);
-		output->at = out;
-		if (block)
-			upmu_course_stray(course, block->range.end);
-		if (i < count) {
-			link = resolve(flow, link, block, i && stretch->taken[i - 1]);
-			block = NULL;
-			targets[i] = 0;
-			i += link == UPMU_LINK_UNKNOWN;
-		}
-	}
-	if (targets[count])
-		upmu_course_go(course, course->parser.addresses[0]);
-	else if (link != UPMU_LINK_UNKNOWN && block)
-		upmu_course_go(course, upmu_marked(upmu_block_successor(
-					       &flow->blocks, block, stretch->taken[count - 1])));
-	memset(targets, 0, (count + 1) * sizeof *targets);
+	if (stride->exit)
+		upmu_follow_exit(flow, stride->exit);
+	else if (stride->next != UPMU_LINK_UNKNOWN)
+		upmu_course_go(course, upmu_marked(upmu_link_place(&flow->blocks, stride->next)));
 }
 
 const uint8_t *upmu_sprint(struct upmu_flow *flow, const uint8_t *at, const uint8_t *end)
 {
-	struct stretch stretch;
+	struct upmu_course *course = &flow->state->course;
 
-	for (const uint8_t *before = NULL; at != before && !flow->output->result;) {
-		before = at;
-		upmu_blocks_reserve(&flow->blocks, 2 * UPMU_SPRINT_ATOMS + 2);
-		at = lay_out(flow, &stretch, at, end);
-		if (at != before)
-			follow(flow, &stretch);
+	while (end - at > LONGEST_ADDRESS && !flow->output->result &&
+	       (patterns[*at] || (*at >> 4 == 9 && forms[*at & 0xf]->length))) {
+		upmu_output_reserve(flow->output, 2 * MOST_PACKET_ATOMS);
+		upmu_blocks_reserve(&flow->blocks, MOST_RANGES + MOST_BYTES + 1);
+
+		struct stride stride = {at, 0,
+		                        course->has_address
+		                                ? upmu_flow_recall(flow, course->address)
+		                                : UPMU_LINK_UNKNOWN,
+		                        NULL};
+		run(flow, &stride,
+		    at + upmu_least((size_t)(end - at) - LONGEST_ADDRESS, MOST_BYTES));
+		settle(flow, &stride);
+		for (; stride.atoms > 1; stride.atoms >>= 1)
+			upmu_follow_atom(flow, stride.atoms & 1);
+		at = stride.at;
 	}
 	return at;
 }
