@@ -56,6 +56,8 @@ _upmu_value() {
 		_upmu_offer '' < <(printf '%s\n' id cpu mem misses ipc watts faults switches \
 			cpu-wait mem-wait io-wait throttled name)
 		;;
+	SPLIT) _upmu_offer '' < <(printf '%s\n' cpu socket cgroup) ;;
+	USER) _upmu_offer '' < <(compgen -u) ;;
 	SCRIPT) _upmu_offer '' < <(compgen -c -- "$word") ;;
 	FORMAT)
 		[[ $subcommand != 'trace report' ]] ||

@@ -11,6 +11,7 @@ foreach page : [
   'upmu-explain.1',
   'upmu-list.1',
   'upmu-sched.1',
+  'upmu-serve.1',
   'upmu-stat.1',
   'upmu-top.1',
   'upmu-trace.1',

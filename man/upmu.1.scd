@@ -42,6 +42,9 @@ has.
 *trace*
 	Follow every branch that an Arm core took. See *upmu-trace*(1).
 
+*serve*
+	Export events to Prometheus. See *upmu-serve*(1).
+
 *help* [_SUBCOMMAND_]
 	The same as *--help*.
 

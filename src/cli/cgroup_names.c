@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 
@@ -259,6 +260,22 @@ static void forget(void *known)
 	free(known);
 }
 
+static const char *root_or_default(const char *root)
+{
+	if (!root)
+		root = secure_getenv("UPMU_ROOT");
+	return root ? root : "";
+}
+
+bool cgroup_names_need_files(const char *root)
+{
+	char pods[PATH_MAX], docker[PATH_MAX];
+
+	COPY(pods, "%s/var/log/pods", root_or_default(root));
+	COPY(docker, "%s/var/lib/docker", root_or_default(root));
+	return access(pods, F_OK) == 0 || access(docker, F_OK) == 0;
+}
+
 const struct cgroup_name *cgroup_name_of(struct cgroup_namer *namer, const char *path)
 {
 	struct known_name **found = tfind(&path, &namer->known, compare_paths);
@@ -274,9 +291,9 @@ const struct cgroup_name *cgroup_name_of(struct cgroup_namer *namer, const char 
 		namer->count++;
 		tsearch(known, &namer->known, compare_paths);
 	}
-	const char *root = namer->root ? namer->root : secure_getenv("UPMU_ROOT");
-	known->retry_ns =
-		find_name(root ? root : "", path, &known->name) ? 0 : cli_now_ns() + RETRY_NS;
+	known->retry_ns = find_name(root_or_default(namer->root), path, &known->name)
+	                          ? 0
+	                          : cli_now_ns() + RETRY_NS;
 	return &known->name;
 }
 

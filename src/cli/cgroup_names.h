@@ -30,4 +30,7 @@ struct cgroup_namer {
 const struct cgroup_name *cgroup_name_of(struct cgroup_namer *namer, const char *path);
 void cgroup_namer_free(struct cgroup_namer *namer);
 
+/* Whether the kubelet or Docker keeps files here. They are usually for root alone to read. */
+bool cgroup_names_need_files(const char *root);
+
 #endif

@@ -41,6 +41,7 @@ extern const struct subcommand top_subcommand;
 extern const struct subcommand list_subcommand;
 extern const struct subcommand explain_subcommand;
 extern const struct subcommand doctor_subcommand;
+extern const struct subcommand serve_subcommand;
 extern const struct subcommand sched_subcommand;
 extern const struct subcommand trace_subcommand;
 

@@ -44,6 +44,7 @@ cli_sources = files(
 has_jansson = cc.has_header('jansson.h')
 json_value_source = files(has_jansson ? 'json_value.c' : 'json_value_absent.c')
 cli_sources += json_value_source
+subdir('serve')
 subdir('trace')
 subdir('sched')
 

@@ -8,7 +8,7 @@ import subprocess
 
 from support import SOURCE, CommandTest
 
-SUBCOMMANDS = ["stat", "top", "list", "explain", "doctor", "trace", "sched"]
+SUBCOMMANDS = ["stat", "top", "list", "explain", "doctor", "trace", "sched", "serve"]
 
 
 class Program(CommandTest):

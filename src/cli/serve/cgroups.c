@@ -1,0 +1,302 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The machine's events, charged to cgroups. Each interval's rows are added up by path, so a service
+ * that restarts in a new cgroup of the same name goes on with its series.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <upmu/tasks.h>
+
+#include "cli/cgroup_names.h"
+#include "cli/serve/collector.h"
+#include "cli/serve/privileges.h"
+
+/* Looking costs a system call, so a cgroup that does not run is looked for only now and then. */
+#define LOOKS_IN_AN_EXPIRY 4
+/* A container's name may be written after its cgroup is made, so it is asked for once more. */
+#define SECOND_NAMING_NS (10 * NS_PER_SECOND)
+
+struct presence {
+	uint64_t checked_ns; /* when it last ran or was looked for */
+	uint64_t gone_ns;    /* when it was first missed, or 0 */
+	uint64_t naming_ns;  /* when to ask for its name again, or 0 */
+	char folder[];
+};
+
+struct charged_event {
+	struct exported *total;
+	struct exported *share;
+	struct upmu_value total_summary;
+	struct upmu_value share_summary;
+};
+
+struct cgroups {
+	struct collector collector;
+	const struct serve_config *config;
+	struct upmu_tasks *tasks;
+	struct upmu_tasks_info info;
+	struct charged_event *events;
+	struct series_table totals;
+	struct series_table shares;
+	size_t named; /* the rows that are a cgroup's own */
+	uint64_t now_ns;
+	struct upmu_value *values;
+	struct buffer labels;
+};
+
+/* No path can be mistaken for these, since it begins with a slash. */
+static struct series_row *common_row(struct cgroups *cgroups, const char *name)
+{
+	cgroups->labels.length = 0;
+	add_label(&cgroups->labels, "cgroup", name);
+	return series_row(&cgroups->shares, &cgroups->labels);
+}
+
+static void add_label_if_any(struct buffer *labels, const char *name, const char *text)
+{
+	if (*text)
+		add_label(labels, name, text);
+}
+
+static void name_cgroup(struct cgroups *cgroups, struct series_row *row, const char *path)
+{
+	struct cgroup_namer namer = {.root = cgroups->config->root};
+	const struct cgroup_name *name = cgroup_name_of(&namer, path);
+	struct presence *presence = row->detail;
+	bool is_first = !presence->naming_ns;
+
+	cgroups->labels.length = 0;
+	add_label_if_any(&cgroups->labels, "unit", name->unit);
+	add_label_if_any(&cgroups->labels, "namespace", name->pod_namespace);
+	add_label_if_any(&cgroups->labels, "pod", name->pod);
+	add_label_if_any(&cgroups->labels, "container", name->container);
+	/* The files that name a container go when it does. */
+	if (is_first || access(presence->folder, F_OK) == 0)
+		series_describe(row, &cgroups->labels);
+	presence->naming_ns = is_first && (*name->pod || *name->container)
+	                              ? cgroups->now_ns + SECOND_NAMING_NS
+	                              : 0;
+	cgroup_namer_free(&namer);
+}
+
+static struct series_row *add_cgroup(struct cgroups *cgroups, const char *path)
+{
+	struct series_row *row = series_row(&cgroups->shares, &cgroups->labels);
+	size_t mount_length = strlen(cgroups->info.cgroup_mount), length = strlen(path);
+	struct presence *presence = cli_zeroed(1, sizeof *presence + mount_length + length + 1);
+
+	memcpy(mempcpy(presence->folder, cgroups->info.cgroup_mount, mount_length), path, length);
+	row->detail = presence;
+	name_cgroup(cgroups, row, path);
+	cgroups->named++;
+	return row;
+}
+
+static struct series_row *row_for(struct cgroups *cgroups, const struct upmu_row *row)
+{
+	if (row->kind != UPMU_ROW_TASK)
+		return common_row(cgroups, row->kind == UPMU_ROW_IDLE ? "idle" : "unattributed");
+	if (!*row->cgroup)
+		return common_row(cgroups, "unseen");
+
+	cgroups->labels.length = 0;
+	add_label(&cgroups->labels, "cgroup", row->cgroup);
+	struct series_row *found = series_find(&cgroups->shares, &cgroups->labels);
+	if (!found && cgroups->named >= (size_t)cgroups->config->most_cgroups)
+		return common_row(cgroups, "other");
+	if (!found)
+		found = add_cgroup(cgroups, row->cgroup);
+
+	struct presence *presence = found->detail;
+	presence->checked_ns = cgroups->now_ns;
+	presence->gone_ns = 0;
+	if (presence->naming_ns && presence->naming_ns <= cgroups->now_ns)
+		name_cgroup(cgroups, found, row->cgroup);
+	return found;
+}
+
+static bool is_still_wanted(struct series_row *row, void *context)
+{
+	struct cgroups *cgroups = context;
+	struct presence *presence = row->detail;
+	uint64_t now_ns = cgroups->now_ns;
+	uint64_t expiry_ns = (uint64_t)cgroups->config->expiry_seconds * NS_PER_SECOND;
+
+	if (!presence || now_ns - presence->checked_ns < expiry_ns / LOOKS_IN_AN_EXPIRY)
+		return true;
+	presence->checked_ns = now_ns;
+	if (access(presence->folder, F_OK) == 0 || errno != ENOENT)
+		presence->gone_ns = 0;
+	else if (!presence->gone_ns)
+		presence->gone_ns = now_ns;
+	if (!presence->gone_ns || now_ns - presence->gone_ns < expiry_ns)
+		return true;
+	cgroups->named--;
+	return false;
+}
+
+static int add_totals(struct cgroups *cgroups)
+{
+	struct series_row *row = series_row(&cgroups->totals, &(struct buffer){0});
+
+	if (upmu_tasks_totals(cgroups->tasks, cgroups->values, cgroups->info.event_count) < 0)
+		return cli_fail_library(NULL);
+	for (size_t i = 0; i < cgroups->info.event_count; i++) {
+		struct charged_event *event = &cgroups->events[i];
+		const struct upmu_value *value = &cgroups->values[i];
+
+		if (event->total->is_level) {
+			row->values[i] = value->value * event->total->scale;
+			event->total_summary = *value;
+		} else {
+			add_if_known(&row->values[i], value->value * event->total->scale);
+			summarise(&event->total_summary, value);
+		}
+		export_judge(event->total, &event->total_summary);
+	}
+	return 0;
+}
+
+static int add_share(struct cgroups *cgroups, size_t index)
+{
+	struct upmu_row row = UPMU_INIT(upmu_row);
+
+	if (upmu_tasks_row(cgroups->tasks, index, &row) ||
+	    upmu_tasks_values(cgroups->tasks, index, cgroups->values, cgroups->info.event_count) <
+	            0)
+		return cli_fail_library(NULL);
+
+	struct series_row *series = row_for(cgroups, &row);
+	for (size_t i = 0; i < cgroups->info.event_count; i++) {
+		struct charged_event *event = &cgroups->events[i];
+
+		if (!event->share)
+			continue;
+		add_if_known(&series->values[i], cgroups->values[i].value * event->share->scale);
+		if (row.kind == UPMU_ROW_TASK)
+			summarise(&event->share_summary, &cgroups->values[i]);
+	}
+	return 0;
+}
+
+static int collect(struct collector *collector, uint64_t now_ns)
+{
+	struct cgroups *cgroups = (struct cgroups *)collector;
+	int rows = upmu_tasks_read(cgroups->tasks, NULL);
+
+	cgroups->now_ns = now_ns;
+	if (rows >= 0)
+		rows = upmu_tasks_group(cgroups->tasks, UPMU_BY_CGROUP,
+		                        (unsigned)cgroups->config->depth);
+	int result = rows < 0 ? cli_fail_library(NULL) : add_totals(cgroups);
+	for (int i = 0; i < rows && !result; i++)
+		result = add_share(cgroups, (size_t)i);
+	for (size_t i = 0; i < cgroups->info.event_count; i++)
+		if (cgroups->events[i].share_summary.size)
+			export_judge(cgroups->events[i].share, &cgroups->events[i].share_summary);
+	series_keep_if(&cgroups->shares, is_still_wanted, cgroups);
+	return result;
+}
+
+static void put(struct collector *collector, struct buffer *out)
+{
+	struct cgroups *cgroups = (struct cgroups *)collector;
+
+	for (size_t i = 0; i < cgroups->info.event_count; i++) {
+		const struct exported *total = cgroups->events[i].total;
+		const struct exported *share = cgroups->events[i].share;
+
+		put_column(out, total->metric, total->help, &cgroups->totals, i);
+		if (share)
+			put_column(out, share->metric, share->help, &cgroups->shares, i);
+	}
+	put_lone_metric(out, "upmu_serve_cgroups", "Cgroups that have series of their own.",
+	                (double)cgroups->named);
+	put_lone_metric(out, "upmu_serve_cgroups_limit",
+	                "Past this many, cgroups are added together as \"other\".",
+	                (double)cgroups->config->most_cgroups);
+
+	cgroups->labels.length = 0;
+	add_label(&cgroups->labels, "method", upmu_tasks_method_name(cgroups->info.method));
+	add_label(&cgroups->labels, "why", cgroups->info.why);
+	add_label(&cgroups->labels, "fix", cgroups->info.fix);
+	put_metric_header(out, "upmu_serve_charging_info",
+	                  "How counts are charged to cgroups, and why not in a better way.");
+	put_sample(out, "upmu_serve_charging_info", &cgroups->labels, 1);
+}
+
+static int dispatch(struct collector *collector)
+{
+	int result = upmu_tasks_dispatch(((struct cgroups *)collector)->tasks, 0);
+
+	return result < 0 && result != -EINTR ? cli_fail_library(NULL) : 0;
+}
+
+static void close_cgroups(struct collector *collector)
+{
+	struct cgroups *cgroups = (struct cgroups *)collector;
+
+	upmu_tasks_close(cgroups->tasks);
+	free(cgroups->events);
+	series_free(&cgroups->totals);
+	series_free(&cgroups->shares);
+	free(cgroups->values);
+	buffer_free(&cgroups->labels);
+	free(cgroups);
+}
+
+static int name_event(struct cgroups *cgroups, size_t index, struct catalogue *catalogue)
+{
+	struct charged_event *event = &cgroups->events[index];
+	struct upmu_event_info info = UPMU_INIT(upmu_event_info);
+
+	if (upmu_tasks_event_info(cgroups->tasks, index, &info))
+		return cli_fail_library(NULL);
+	event->total = catalogue_add(catalogue, "", "on this machine", &info);
+	if (!event->total || event->total->is_level)
+		return event->total ? 0 : CLI_MISUSED;
+	event->share =
+		catalogue_add(catalogue, "cgroup_",
+	                      "in each cgroup, without those beneath it that have series", &info);
+	return event->share ? 0 : CLI_MISUSED;
+}
+
+int cgroups_collector_open(struct collector **collector, struct serve_config *config,
+                           struct catalogue *catalogue)
+{
+	struct cgroups *cgroups = cli_zeroed(1, sizeof *cgroups);
+	struct upmu_tasks_options options = UPMU_INIT(upmu_tasks_options);
+	const char *events = buffer_string(&config->machine_events);
+	int result = 0;
+
+	*collector = &cgroups->collector;
+	cgroups->collector = (struct collector){collect,  put,      close_cgroups,
+	                                        dispatch, .fd = -1, .must_keep_up = true};
+	cgroups->config = config;
+	cgroups->info.size = sizeof cgroups->info;
+	options.machine = config->machine;
+	options.flags = config->strict ? UPMU_OPEN_STRICT : 0;
+	if (upmu_tasks_open(&cgroups->tasks, events, &options) ||
+	    upmu_tasks_info(cgroups->tasks, &cgroups->info))
+		return cli_fail_library(events);
+	if (!*cgroups->info.cgroup_mount)
+		return cli_fail("cgroup v2 is not mounted", "mount -t cgroup2 none /sys/fs/cgroup",
+		                "cannot split by cgroup");
+
+	size_t count = cgroups->info.event_count;
+	cgroups->totals.columns = cgroups->shares.columns = count;
+	cgroups->events = cli_zeroed(count, sizeof *cgroups->events);
+	cgroups->values = resize_values(NULL, count);
+	for (size_t i = 0; i < count && !result; i++)
+		result = name_event(cgroups, i, catalogue);
+
+	/* Where unprivileged BPF is off, kernels before 5.19 ask for CAP_BPF at every call. */
+	cgroups->collector.capabilities =
+		CAPABILITY(CAP_PERFMON) |
+		(cgroups->info.method == UPMU_TASKS_BPF ? CAPABILITY(CAP_BPF) : 0);
+	if (cgroup_names_need_files(config->root))
+		cgroups->collector.capabilities |= CAPABILITY(CAP_DAC_READ_SEARCH);
+	cgroups->collector.fd = upmu_tasks_fd(cgroups->tasks);
+	return !result && cgroups->collector.fd < 0 ? cli_fail_library(NULL) : result;
+}

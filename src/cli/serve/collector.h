@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* Where series come from. Each collector begins with this table. */
+#pragma once
+
+#include "cli/serve/catalogue.h"
+#include "cli/serve/config.h"
+
+struct collector {
+	/* Takes a reading. */
+	int (*collect)(struct collector *collector, uint64_t now_ns);
+	/* Writes the last one. */
+	void (*put)(struct collector *collector, struct buffer *out);
+	void (*close)(struct collector *collector);
+
+	/* Called when `fd` is readable, unless that is -1. */
+	int (*dispatch)(struct collector *collector);
+	int fd;
+
+	bool must_keep_up;     /* it needs readings even while nobody scrapes */
+	uint64_t capabilities; /* a bit for each that it can still use once it is open */
+};
+
+/* Each sets `*collector` even if it fails, so that it can be closed. */
+typedef int collector_opener(struct collector **collector, struct serve_config *config,
+                             struct catalogue *catalogue);
+
+collector_opener machine_collector_open;   /* the machine: whole, by CPU or by socket */
+collector_opener cgroups_collector_open;   /* the machine and its cgroups */
+collector_opener programs_collector_open;  /* processes' own events */
+collector_opener decisions_collector_open; /* schedulers' logs */
+
+/* Makes room for values that the library is to fill. */
+struct upmu_value *resize_values(struct upmu_value *values, size_t count);
+
+/* Reads a set's parts into an array that grows. Returns their number, or a negative errno. */
+struct parts {
+	struct upmu_value *values;
+	size_t capacity;
+};
+int read_parts(struct upmu_set *set, struct parts *parts, unsigned flags);

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/* Built in place of http.c where libmicrohttpd's header is missing. */
+#include <unistd.h>
+
+#include "cli/serve/http.h"
+
+int http_open(struct http **http, int listener, const struct serve_config *config,
+              http_refresher *refresh, void *context)
+{
+	(void)config, (void)refresh, (void)context;
+	*http = NULL;
+	close(listener);
+	return cli_fail("this upmu was built without libmicrohttpd's header",
+	                "install libmicrohttpd-dev and build again, or use --textfile",
+	                "cannot serve HTTP");
+}
+
+void http_close(struct http *http)
+{
+	(void)http;
+}
+
+int http_fd(const struct http *http)
+{
+	(void)http;
+	return -1;
+}
+
+uint64_t http_deadline_ns(const struct http *http, uint64_t now_ns)
+{
+	(void)http, (void)now_ns;
+	return UINT64_MAX;
+}
+
+void http_run(struct http *http)
+{
+	(void)http;
+}
+
+void http_publish(struct http *http, struct buffer *page)
+{
+	(void)http;
+	buffer_free(page);
+}
+
+void http_put_counts(const struct http *http, struct buffer *out)
+{
+	(void)http, (void)out;
+}

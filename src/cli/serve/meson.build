@@ -1,0 +1,18 @@
+cli_sources += files(
+  'catalogue.c',
+  'cgroups.c',
+  'collector.c',
+  'config.c',
+  'decisions.c',
+  'listener.c',
+  'machine.c',
+  'privileges.c',
+  'programs.c',
+  'series_table.c',
+  'serve.c',
+  'textfile.c',
+)
+
+# Only its header: the library itself is loaded on first need.
+has_microhttpd = cc.has_header_symbol('microhttpd.h', 'MHD_USE_EPOLL')
+cli_sources += files(has_microhttpd ? 'http.c' : 'http_absent.c')

@@ -1,0 +1,309 @@
+/* SPDX-License-Identifier: MIT */
+/* upmu serve: one thread that reads the collectors, and gives the page to whoever asks. */
+#include <errno.h>
+#include <malloc.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "cli/output/escape.h"
+#include "cli/serve/collector.h"
+#include "cli/serve/http.h"
+#include "cli/serve/listener.h"
+#include "cli/serve/textfile.h"
+
+/* Finer readings of energy would tell a client what other users' code is doing. */
+#define SHORTEST_GAP_NS NS_PER_SECOND
+/* Processes and cgroups are noticed this soon, even while nobody scrapes. */
+#define LONGEST_GAP_NS (5 * NS_PER_SECOND)
+#define MOST_COLLECTORS 3
+
+struct server {
+	struct serve_config config;
+	struct catalogue catalogue;
+	struct collector *collectors[MOST_COLLECTORS];
+	size_t collector_count;
+	struct http *http;
+	struct textfile textfile;
+	int signal_fd;
+	int failure; /* one of CLI_*, or 0 */
+
+	uint64_t read_ns;
+	struct timespec read_at;
+	bool is_published; /* the last reading is what a scrape gets */
+	size_t page_bytes;
+	uint64_t write_ns; /* when the textfile is next due */
+};
+
+static void take_reading(struct server *server)
+{
+	uint64_t now_ns = cli_now_ns();
+
+	if (server->read_ns && now_ns - server->read_ns < SHORTEST_GAP_NS)
+		return;
+	clock_gettime(CLOCK_REALTIME, &server->read_at);
+	for (size_t i = 0; i < server->collector_count && !server->failure; i++)
+		server->failure = server->collectors[i]->collect(server->collectors[i], now_ns);
+	server->read_ns = cli_now_ns();
+	server->is_published = false;
+}
+
+static void put_page(struct server *server, struct buffer *page)
+{
+	struct buffer labels = {0};
+
+	buffer_enlarge(page, server->page_bytes);
+	for (size_t i = 0; i < server->collector_count; i++)
+		server->collectors[i]->put(server->collectors[i], page);
+	catalogue_put_info(&server->catalogue, page);
+	if (server->http)
+		http_put_counts(server->http, page);
+	put_lone_metric(page, "upmu_serve_reading_timestamp_seconds",
+	                "When these values were read, since the epoch.",
+	                (double)server->read_at.tv_sec + (double)server->read_at.tv_nsec * 1e-9);
+	put_metric_header(page, "upmu_build_info", "The version of upmu.");
+	add_label(&labels, "version", upmu_version());
+	put_sample(page, "upmu_build_info", &labels, 1);
+	buffer_free(&labels);
+	server->page_bytes = page->length;
+}
+
+static void refresh_for_scrape(void *context)
+{
+	struct server *server = context;
+	struct buffer page = {0};
+
+	take_reading(server);
+	if (server->is_published)
+		return;
+	put_page(server, &page);
+	http_publish(server->http, &page);
+	server->is_published = true;
+}
+
+static int write_textfile(struct server *server)
+{
+	struct buffer page = {0};
+
+	take_reading(server);
+	put_page(server, &page);
+	int result = textfile_write(&server->textfile, &page);
+	buffer_free(&page);
+	server->write_ns = cli_now_ns() + (uint64_t)server->config.interval_seconds * NS_PER_SECOND;
+	return result;
+}
+
+static uint64_t next_reading_ns(const struct server *server)
+{
+	for (size_t i = 0; i < server->collector_count; i++)
+		if (server->collectors[i]->must_keep_up)
+			return server->read_ns + LONGEST_GAP_NS;
+	return UINT64_MAX;
+}
+
+static int patience_ms(const struct server *server)
+{
+	uint64_t now_ns = cli_now_ns(), until_ns = next_reading_ns(server);
+	uint64_t http_ns = server->http ? http_deadline_ns(server->http, now_ns) : UINT64_MAX;
+
+	if (server->write_ns < until_ns)
+		until_ns = server->write_ns;
+	if (http_ns < until_ns)
+		until_ns = http_ns;
+	if (until_ns == UINT64_MAX)
+		return -1;
+	return until_ns > now_ns ? (int)((until_ns - now_ns + NS_PER_MS - 1) / NS_PER_MS) : 0;
+}
+
+static int serve_until_signalled(struct server *server)
+{
+	enum {
+		SIGNALS,
+		HTTP,
+		COLLECTORS
+	};
+	struct pollfd fds[COLLECTORS + MOST_COLLECTORS] = {
+		[SIGNALS] = {.fd = server->signal_fd, .events = POLLIN},
+		[HTTP] = {.fd = server->http ? http_fd(server->http) : -1, .events = POLLIN},
+	};
+
+	for (size_t i = 0; i < server->collector_count; i++)
+		fds[COLLECTORS + i] = (struct pollfd){server->collectors[i]->fd, POLLIN, 0};
+	while (!server->failure && !fds[SIGNALS].revents) {
+		if (poll(fds, COLLECTORS + server->collector_count, patience_ms(server)) < 0 &&
+		    errno != EINTR)
+			return cli_fail(strerror(errno), "free some memory", "cannot wait");
+		for (size_t i = 0; i < server->collector_count && !server->failure; i++)
+			if (fds[COLLECTORS + i].revents)
+				server->failure =
+					server->collectors[i]->dispatch(server->collectors[i]);
+
+		uint64_t now_ns = cli_now_ns();
+		if (now_ns >= next_reading_ns(server))
+			take_reading(server);
+		/* A full disk may be emptied, so a failure does not end the counting. */
+		if (now_ns >= server->write_ns)
+			write_textfile(server);
+		if (server->http &&
+		    (fds[HTTP].revents || http_deadline_ns(server->http, now_ns) <= now_ns))
+			http_run(server->http);
+	}
+	if (!server->failure && server->config.textfile)
+		return write_textfile(server);
+	return server->failure;
+}
+
+static int open_collector(struct server *server, collector_opener *open)
+{
+	return open(&server->collectors[server->collector_count++], &server->config,
+	            &server->catalogue);
+}
+
+static int open_collectors(struct server *server)
+{
+	const struct serve_config *config = &server->config;
+	int result = 0;
+
+	if (config->machine_events.length)
+		result = open_collector(server, config->by == BY_CGROUP ? cgroups_collector_open
+		                                                        : machine_collector_open);
+	if (!result && (config->pids.count || config->process_names.count))
+		result = open_collector(server, programs_collector_open);
+	if (!result && config->sched_logs.count)
+		result = open_collector(server, decisions_collector_open);
+	return result;
+}
+
+static int open_outputs(struct server *server, struct buffer *announcement)
+{
+	const struct serve_config *config = &server->config;
+
+	if (config->textfile) {
+		if (textfile_open(&server->textfile, config->textfile))
+			return CLI_FAILED;
+		buffer_text(announcement, "upmu: writing ");
+		escape_terminal(announcement, config->textfile);
+		buffer_char(announcement, '\n');
+	}
+	if (!config->listen)
+		return 0;
+
+	int listener = listener_open(config->listen);
+	if (listener < 0)
+		return listener;
+	buffer_text(announcement, "upmu: serving http://");
+	put_listener_address(announcement, listener);
+	buffer_text(announcement, "/metrics\n");
+	return http_open(&server->http, listener, config, refresh_for_scrape, server);
+}
+
+static int catch_signals(struct server *server)
+{
+	sigset_t endings;
+
+	(void)signal(SIGPIPE, SIG_IGN);
+	(void)signal(SIGXFSZ, SIG_IGN);
+	sigemptyset(&endings);
+	sigaddset(&endings, SIGINT);
+	sigaddset(&endings, SIGTERM);
+	server->signal_fd = signalfd(-1, &endings, SFD_CLOEXEC);
+	if (server->signal_fd < 0 || sigprocmask(SIG_BLOCK, &endings, NULL) != 0)
+		return cli_fail(strerror(errno), "raise the limit on descriptors (ulimit -n)",
+		                "cannot wait for signals");
+	return 0;
+}
+
+/* Neighbours with one reason share a line. */
+static void say_what_is_unavailable(const struct catalogue *catalogue)
+{
+	struct buffer out = {0};
+	const struct exported *last = NULL;
+
+	for (size_t i = 0; i <= catalogue->count; i++) {
+		const struct exported *exported =
+			i < catalogue->count ? catalogue->exports[i] : NULL;
+
+		if (exported && (exported->quality != UPMU_UNAVAILABLE ||
+		                 (last && strcmp(last->event, exported->event) == 0)))
+			continue;
+		bool goes_on = last && exported && strcmp(last->note, exported->note) == 0;
+		if (last && !goes_on) {
+			buffer_text(&out, ": unavailable: ");
+			escape_terminal(&out, last->note);
+			buffer_char(&out, '\n');
+		}
+		if (exported) {
+			buffer_text(&out, goes_on ? ", " : "upmu: ");
+			escape_terminal(&out, exported->event);
+		}
+		last = exported;
+	}
+	buffer_say(&out);
+}
+
+static int start(struct server *server, struct buffer *announcement)
+{
+	struct identity identity;
+	uint64_t capabilities = 0;
+	int result = identity_find(&identity, server->config.user);
+
+	if (!result)
+		result = catch_signals(server);
+	/* Loading BPF briefly takes much memory, so it comes before libmicrohttpd. */
+	if (!result)
+		result = open_collectors(server);
+	if (!result)
+		result = open_outputs(server, announcement);
+	if (result)
+		return result;
+
+	for (size_t i = 0; i < server->collector_count; i++)
+		capabilities |= server->collectors[i]->capabilities;
+	if (server->config.textfile && !server->config.user)
+		identity = server->textfile.owner;
+	if (privileges_drop(&identity, capabilities))
+		return CLI_FAILED;
+#ifdef __GLIBC__
+	malloc_trim(0);
+#endif
+	take_reading(server);
+	if (server->failure)
+		return server->failure;
+	say_what_is_unavailable(&server->catalogue);
+	return server->config.textfile ? write_textfile(server) : 0;
+}
+
+static int run_serve(struct option_parser *parser)
+{
+	struct server server = {.signal_fd = -1, .textfile.folder_fd = -1, .write_ns = UINT64_MAX};
+	struct buffer announcement = {0};
+	int result = serve_config_parse(&server.config, parser);
+
+	if (!result)
+		result = start(&server, &announcement);
+	if (!result) {
+		buffer_say(&announcement);
+		result = serve_until_signalled(&server);
+	}
+	buffer_free(&announcement);
+	http_close(server.http);
+	textfile_close(&server.textfile);
+	for (size_t i = 0; i < server.collector_count; i++)
+		server.collectors[i]->close(server.collectors[i]);
+	catalogue_free(&server.catalogue);
+	serve_config_free(&server.config);
+	if (server.signal_fd >= 0)
+		close(server.signal_fd);
+	return result;
+}
+
+const struct subcommand serve_subcommand = {
+	.name = "serve",
+	.summary = "Export events to Prometheus",
+	.usage = "[OPTIONS]",
+	.epilogue = "It runs until SIGINT or SIGTERM. See upmu-serve(1).\n",
+	.options = serve_options,
+	.run = run_serve,
+};
