@@ -1,0 +1,170 @@
+# SPDX-License-Identifier: MIT
+"""upmu serve: programs' own events, and schedulers' logs."""
+
+import json
+import os
+import shutil
+import subprocess
+import time
+
+from exporting import ServeTest
+from support import NOBODY, PATIENCE
+
+REQUESTS = "upmu_app_requests_total"
+BY_KEY = "upmu_app_requests_by_key_total"
+PROCESSES = "upmu_program_processes"
+DECISIONS = "upmu_sched_decisions_total"
+
+
+class Programs(ServeTest):
+    def setUp(self):
+        super().setUp()
+        # Longer than the kernel keeps, and no other test's.
+        self.name = f'{os.getpid()}"-a-long-server-name'
+        self.marked = shutil.copy(type(self).marked, self.folder / self.name)
+
+    def await_processes(self, exporter, count):
+        return exporter.page_with(lambda page: page.value(PROCESSES) == count)
+
+    def test_workers_share_a_series_that_outlasts_them(self):
+        exporter = self.serve("-e", "app:requests,duration_time", "--process", self.name)
+        page = exporter.scrape()
+        self.assertNotIn(REQUESTS, page.series)
+        self.assertEqual(page.info(REQUESTS)["quality"], "unavailable")
+        self.assertIn("no process has that name", page.labels(PROCESSES)["note"])
+
+        other_user = 4242 if os.geteuid() == 0 else None
+        workers = [self.start_marked("wait fire=500", uid=uid) for uid in (None, other_user)]
+        self.assertEqual(self.await_processes(exporter, 2).labels(PROCESSES)["note"], "")
+        for worker in workers:
+            worker.communicate(b"\n", timeout=PATIENCE)
+        self.assertEqual(self.await_processes(exporter, 0).value(REQUESTS), 1000)
+
+        restarted = self.start_marked("wait fire=7 wait")
+        self.await_processes(exporter, 1)
+        self.resume_marked(restarted)
+        page = exporter.fresh()
+        self.assertEqual(page.select(REQUESTS), [({"process": self.name}, 1007)])
+        self.assertEqual(page.info(REQUESTS)["quality"], "measured")
+        self.assertIn("upmu_duration_time_seconds_total", page.series)
+        self.assert_lint_is_clean(page)
+
+    def test_without_a_list_all_its_events_are_exported(self):
+        program = self.start_marked("wait fire=3 wait")
+        exporter = self.serve("-p", program.pid)
+        self.resume_marked(program)
+        page = exporter.fresh()
+        self.assertEqual(page.select(REQUESTS), [({"process": self.name[:15]}, 3)])
+        self.assertEqual(page.value("upmu_app_errors_total"), 0)
+
+    def test_keys_have_a_limit_and_a_misspelt_event_its_reason(self):
+        program = self.start_marked("wait key=404 key=404 wait keys=1500 wait")
+        exporter = self.serve("-e", "app:requsts,app:requests,app:requests.*", "-p", program.pid)
+        self.resume_marked(program)
+        self.assertEqual(exporter.fresh().by(BY_KEY, "key"), {"404": 2})
+        self.resume_marked(program)
+        page = exporter.fresh()
+        keys = page.by(BY_KEY, "key")
+        self.assertEqual((len(keys), keys["other"], keys["404"]), (1001, 500, 3))
+        self.assertEqual(sum(keys.values()), page.value(REQUESTS))
+        self.assertNotIn("upmu_app_requsts_total", page.series)
+        self.assertIn("did you mean app:requests?", page.info("upmu_app_requsts_total")["note"])
+        self.assert_lint_is_clean(page)
+
+    def test_a_process_out_of_reach_is_explained(self):
+        self.need_nobody()
+        self.start_marked("wait")
+        page = self.serve("-e", "app:requests", "--process", self.name, uid=NOBODY).scrape()
+        self.assertEqual(page.value(PROCESSES), 0)
+        self.assertIn("may not inspect", page.labels(PROCESSES)["note"])
+
+
+def line(action, **members):
+    return json.dumps({"time": 1, "policy": "protect", "action": action, "reason": "", **members}) + "\n"
+
+
+def start_line(**members):
+    return line("start", **{"version": 1, "unix_time": time.time(), "controller": os.getpid(), **members})
+
+
+class Schedulers(ServeTest):
+    def setUp(self):
+        super().setUp()
+        self.log = self.folder / "sched.jsonl"
+
+    def follow(self, *flags):
+        return self.serve("-e", "duration_time", "--sched-log", self.log, *flags)
+
+    def append(self, text):
+        with self.log.open("a") as file:
+            file.write(text)
+        self.log.chmod(0o644)
+
+    def test_a_running_scheduler(self):
+        exporter = self.follow()
+        self.assertIn("no such file yet", exporter.scrape().labels("upmu_sched_running")["note"])
+        argv = [self.upmu, "sched", "budget", "-e", "page-faults", "--limit", 20_000]
+        argv += ["--log", self.log, "--state-dir", self.folder / "state", "--"]
+        argv += [self.workload, "obey"]
+        scheduler = self.start(argv, stdin=subprocess.PIPE, bufsize=0, umask=0o022)
+        scheduler.stdin.write(b"0 60000\n")
+        page = exporter.page_with(
+            lambda page: page.value(DECISIONS, action="pause") and page.value("upmu_sched_rate")
+        )
+        self.assertEqual(page.value("upmu_sched_running"), 1)
+        scheduler.communicate(timeout=PATIENCE)
+
+        end = json.loads(self.log.read_text().splitlines()[-1])
+        ended = exporter.fresh()
+        self.assertEqual(ended.value(DECISIONS, policy="budget", action="pause"), end["pauses"])
+        self.assertEqual(ended.value("upmu_sched_running"), 0)
+        self.assertNotIn("upmu_sched_rate", ended.series)
+        self.assert_lint_is_clean(page)
+
+    def test_samples_become_means_and_a_half_written_line_waits(self):
+        self.append("\ufeff" + start_line().replace("\n", "\r\n") + line("sample", victim="db", rate=9000))
+        exporter = self.follow()
+        self.assertNotIn("upmu_sched_rate", exporter.scrape().series)
+        throttle = line("throttle", share=0.5)
+        samples = [line("sample", victim="db", rate=rate, speed=None, share=0.5) for rate in (10, 30)]
+        self.append("".join(samples) + "\n{\"policy\": oops}\n" + line("slowed", victim="db") + throttle[:30])
+        page = exporter.fresh()
+        self.assertEqual(page.value("upmu_sched_rate", victim="db"), 20)
+        self.assertEqual(page.value("upmu_sched_share_ratio"), 0.5)
+        self.assertNotIn("upmu_sched_victim_speed", page.series)
+        self.assertEqual(page.by(DECISIONS, "action"), {"start": 1, "slowed": 1})
+        self.append(throttle[30:] + line("sample", victim="db", rate=50))
+        page = exporter.fresh()
+        self.assertEqual(page.value(DECISIONS, action="throttle"), 1)
+        self.assertEqual(page.value("upmu_sched_rate"), 50)
+        self.assertEqual(page.value("upmu_sched_damaged_lines_total"), 1)
+        self.assertIn("sched.jsonl", self.stop(exporter.process))
+
+    def test_counts_go_on_across_rotation(self):
+        self.append(start_line() + line("blame") * 5)
+        exporter = self.follow()
+        self.log.write_text(line("blame"))
+        self.assertEqual(exporter.fresh().value(DECISIONS, action="blame"), 6)
+        self.append(line("blame"))
+        self.log.rename(self.folder / "old")
+        self.append(line("blame") * 3)
+        self.assertEqual(exporter.fresh().value(DECISIONS, action="blame"), 10)
+
+    def test_killed_dry_and_newer_runs(self):
+        ended = self.start(["true"])
+        ended.wait()
+        texts = {
+            "killed": start_line(controller=ended.pid) + line("pause"),
+            "rebooted": start_line(unix_time=1) + line("pause"),
+            "dry": start_line(dry_run=True) + line("pause"),
+            "newer": start_line(version=2) + line("pause"),
+        }
+        for name, text in texts.items():
+            (self.folder / name).write_text(text)
+        page = self.serve("-e", "duration_time", *(f"--sched-log={name}" for name in texts)).scrape()
+        self.assertEqual(
+            page.by("upmu_sched_running", "log"), {"killed": 0, "rebooted": 0, "dry": 1, "newer": 0}
+        )
+        self.assertEqual(page.by(DECISIONS, "log", action="pause"), {"killed": 1, "rebooted": 1, "dry": 1})
+        self.assertEqual(page.by(DECISIONS, "log", action="pause", dry_run="true"), {"dry": 1})
+        self.assertIn("upgrade", page.labels("upmu_sched_running", log="newer")["note"])
