@@ -30,6 +30,7 @@ subdir('region')
 subdir('tasks')
 subdir('app')
 subdir('trace/symbols')
+subdir('sched')
 subdir('examples')
 
 test_programs += {'json_lines': {'sources': json_value_source + files(

@@ -15,6 +15,11 @@ cli_load = executable('load', 'workloads/load.c',
   dependencies: upmu_static_dep,
   override_options: unsanitized,
 )
+cli_pretend_resctrl = executable('upmu_with_pretend_resctrl', 'workloads/pretend_resctrl.c',
+  objects: upmu_command.extract_all_objects(recursive: false),
+  dependencies: upmu_static_dep,
+  link_args: '-Wl,--wrap=mkdir,--wrap=rmdir,--wrap=write',
+)
 
 cli_python = find_program('python3')
 foreach name : [
@@ -47,5 +52,20 @@ foreach name : [
     protocol: 'tap',
     suite: 'cli',
     timeout: 300,
+  )
+endforeach
+
+foreach name : ['sched_policies', 'sched_safety', 'sched_usage']
+  test(name, cli_python,
+    args: files('../../tools/tap_unittest.py', 'test_' + name + '.py'),
+    env: {
+      'UPMU': upmu_command.full_path(),
+      'UPMU_WORKLOAD': cli_load.full_path(),
+      'UPMU_PRETEND_RESCTRL': cli_pretend_resctrl.full_path(),
+    },
+    depends: [upmu_command, cli_load, cli_pretend_resctrl],
+    protocol: 'tap',
+    suite: 'cli',
+    timeout: 900,
   )
 endforeach

@@ -4,6 +4,8 @@
 
 #include "cli/sched/control.h"
 
+#define SAMPLE_INTERVAL (100 * MILLISECOND)
+
 struct budget_run {
 	struct budget policy;
 	struct meter meter;
@@ -71,7 +73,6 @@ static void restart(struct control *control)
 static int open_budget(struct control *control)
 {
 	const struct sched_config *config = control->config;
-	struct budget_run *run = control->state = cli_zeroed(1, sizeof *run);
 
 	if (control->allocates &&
 	    allocator_enclose(&control->allocator, &control->journal, &control->scope)) {
@@ -79,6 +80,7 @@ static int open_budget(struct control *control)
 			return cli_fail_library(NULL);
 		control->allocates = false;
 	}
+	struct budget_run *run = control->state = cli_zeroed(1, sizeof *run);
 	run->policy.settings =
 		(struct budget_settings){.limit = config->limit.per_second,
 	                                 .period_ns = config->period_ns,
@@ -102,32 +104,46 @@ static int open_budget(struct control *control)
 static int follow(struct control *control, uint64_t now_ns)
 {
 	struct budget_run *run = control->state;
-	struct buffer *out = run->sampled_ns && !control->signal_gap.since_ns
-	                             ? log_begin(&control->log, now_ns, "sample", "")
-	                             : NULL;
 
+	(void)now_ns;
+	return meter_follow(&run->meter, &control->scope) ? cli_fail_library(NULL) : 0;
+}
+
+static void log_sample(struct control *control, uint64_t now, bool is_valid)
+{
+	struct budget_run *run = control->state;
+	uint64_t elapsed = now - run->sampled_ns;
+
+	if (is_valid && elapsed < SAMPLE_INTERVAL)
+		return;
+	struct buffer *out =
+		is_valid && run->sampled_ns ? log_begin(&control->log, now, "sample", "") : NULL;
 	if (out) {
 		put_json_number(out, "rate",
-		                (control->used - run->sampled_used) /
-		                        seconds_of(now_ns - run->sampled_ns));
+		                (control->used - run->sampled_used) / seconds_of(elapsed));
 		log_end(&control->log);
 	}
-	run->sampled_ns = now_ns;
+	run->sampled_ns = now;
 	run->sampled_used = control->used;
-	return meter_follow(&run->meter, &control->scope) ? cli_fail_library(NULL) : 0;
 }
 
 static void step(struct control *control, uint64_t now_ns)
 {
 	struct budget_run *run = control->state;
-	struct budget_observation seen = {.now_ns = now_ns};
+	struct budget_observation seen = {.now_ns = now_ns, .is_valid = true};
+	bool is_dry = control->config->is_dry_run;
 
-	seen.is_valid = meter_read(&run->meter, &seen.used);
-	run->has_had_value |= seen.is_valid;
-	control->used += seen.used;
-	report_validity(control, &control->signal_gap, now_ns, seen.is_valid ? NULL : &run->meter);
+	/* The little that is used while a pause takes hold can wait for the next read. */
+	if (!run->policy.is_paused || is_dry) {
+		seen.is_valid = meter_read(&run->meter, &seen.used);
+		run->has_had_value |= seen.is_valid;
+		control->used += seen.used;
+		report_validity(control, &control->signal_gap, now_ns,
+		                seen.is_valid ? NULL : &run->meter);
+		log_sample(control, now_ns, seen.is_valid);
+	}
 	/* What it used in a pause that was only pretended, it would not have used. */
-	if (control->config->is_dry_run && run->policy.is_paused)
+	if (is_dry && run->policy.is_paused)
 		seen.used = 0;
 	run->policy.settings.has_overflows = run->meter.has_overflows;
 	run->policy.settings.can_allocate = control->allocates;

@@ -12,6 +12,7 @@
 /* A scope so large that refreshing it is slow is refreshed less often. */
 #define REFRESH_COST_FACTOR 200
 #define LONGEST_SLEEP (GUARDIAN_PATIENCE / 5)
+#define LONGEST_NAP (25 * MILLISECOND)
 #define WAKING_MARGIN (5 * MILLISECOND)
 
 enum {
@@ -68,10 +69,14 @@ static int refresh(struct control *control, uint64_t now, uint64_t *next)
 {
 	uint64_t cost = own_cpu_ns();
 	int result = control_refresh_scope(control);
+	/* A command's pen catches its descendants, and its counters follow them, with no help. */
+	bool needs_no_help = control->policy->pauses_all && control->config->command &&
+	                     control->pauser.enclosure.is_complete;
+	uint64_t interval = needs_no_help ? SECOND : REFRESH_INTERVAL;
 
 	/* What the policy opens now it does not open again, so that is left out. */
 	cost = (own_cpu_ns() - cost) * REFRESH_COST_FACTOR;
-	*next = now + (cost > REFRESH_INTERVAL ? cost : REFRESH_INTERVAL);
+	*next = now + (cost > interval ? cost : interval);
 	if (!result)
 		result = control->policy->follow(control, now);
 	if (control->config->pids.count && !control->scope.members.count)
@@ -160,7 +165,14 @@ static int sleep_until(struct control *control, uint64_t until)
 	uint64_t now = clock_ns();
 	uint64_t wait = until > now ? earlier(until - now, LONGEST_SLEEP) : 0;
 
-	ppoll(fds, POLL_COUNT, &(struct timespec){.tv_nsec = (long)wait}, NULL);
+	/* Polling costs more than sleeping, and nothing that it could tell is urgent just now. */
+	if (wait <= LONGEST_NAP && fds[POLL_OVERFLOWS].fd < 0 &&
+	    now - control->polled_ns < LONGEST_NAP) {
+		sleep_ns(wait);
+	} else {
+		ppoll(fds, POLL_COUNT, &(struct timespec){.tv_nsec = (long)wait}, NULL);
+		control->polled_ns = now;
+	}
 	control->was_overflow = fds[POLL_OVERFLOWS].revents;
 	if (fds[POLL_GUARDIAN].revents && replace_guardian(control))
 		return CLI_FAILED;

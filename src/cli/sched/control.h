@@ -73,6 +73,7 @@ struct control {
 
 	uint64_t began_ns;
 	uint64_t ended_ns;
+	uint64_t polled_ns;
 	double began_cpu_seconds;
 	double cpu_seconds;
 	struct gap signal_gap;

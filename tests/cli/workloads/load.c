@@ -1,16 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Work for upmu sched to control: load BOARD MODE [NUMBER]. It runs until it is killed, and keeps
+ * Work for upmu sched to control: load BOARD MODE. It runs until it is killed, and keeps
  * count in the file BOARD, so that a test knows the truth without asking upmu.
  *
  *   faults N    N threads fault pages in, and fire app:work for each
  *   forks       the same in a stream of brief children
  *   spin        uses a CPU and nothing else
  *   brood       two workers that fault, and keep starting threads, children and orphans
- *   victim PID  fires app:work, and four times as fast while that process is not running
+ *   victim PID HIERARCHY
+ *               fires app:work, and far faster while that process is frozen
  */
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -105,19 +107,36 @@ static _Noreturn void breed_for_ever(void)
 	}
 }
 
-static _Noreturn void suffer(long culprit)
+static void read_text(const char *path, char *text, size_t size)
 {
-	char text[512];
+	int fd = open(path, O_RDONLY);
+	ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
 
-	snprintf(text, sizeof text, "/proc/%ld/stat", culprit);
-	int fd = open(text, O_RDONLY);
+	text[length > 0 ? length : 0] = '\0';
+	if (fd >= 0)
+		close(fd);
+}
+
+/* It looks at the freezer, and not at the process, which may be waiting for a CPU. */
+static bool is_frozen(const char *hierarchy, long pid)
+{
+	char text[4096], path[8192];
+
+	snprintf(path, sizeof path, "/proc/%ld/cgroup", pid);
+	read_text(path, text, sizeof text);
+	const char *line = strstr(text, "0::");
+	snprintf(path, sizeof path, "%s%.*s/cgroup.freeze", hierarchy,
+	         line ? (int)strcspn(line + 3, "\n") : 0, line ? line + 3 : "");
+	read_text(path, text, sizeof text);
+	return *text == '1';
+}
+
+static _Noreturn void suffer(long culprit, const char *hierarchy)
+{
 	/* So that other work on the machine adds little noise. It may be refused. */
-	setpriority(PRIO_PROCESS, 0, -15);
+	setpriority(PRIO_PROCESS, 0, -5);
 	for (;;) {
-		ssize_t length = pread(fd, text, sizeof text - 1, 0);
-
-		text[length > 0 ? length : 0] = '\0';
-		count(strstr(text, ") R") ? 1 : 4);
+		count(is_frozen(hierarchy, culprit) ? 16 : 1);
 		idle_if_told();
 	}
 }
@@ -133,8 +152,8 @@ int main(int argc, char **argv)
 		return 2;
 	if (strcmp(argv[2], "forks") == 0)
 		fork_for_ever();
-	if (strcmp(argv[2], "victim") == 0)
-		suffer(number);
+	if (strcmp(argv[2], "victim") == 0 && argc > 4)
+		suffer(number, argv[4]);
 	if (strcmp(argv[2], "brood") == 0) {
 		fork();
 		breed_for_ever();
