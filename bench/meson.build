@@ -15,6 +15,7 @@ benchmarks = {
   },
   'read': {'peers': [papi]},
   'regions': {'peers': [papi]},
+  'report': {},
   'samples': {},
   'sched-budget': {'sources': 'sched/budget.c'},
   'sched-protect': {'sources': 'sched/protect.c'},

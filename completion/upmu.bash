@@ -65,6 +65,7 @@ _upmu_value() {
 		[[ $subcommand != 'trace decode' ]] ||
 			_upmu_offer '' < <(printf '%s\n' ranges events branches packets summary)
 		;;
+	FORM) _upmu_offer '' < <(printf '%s\n' html perfetto) ;;
 	DIR) compopt -o dirnames 2>/dev/null ;;
 	FILE) compopt -o default 2>/dev/null ;;
 	esac
@@ -148,6 +149,7 @@ _upmu() {
 		stat | 'sched '*) _upmu_value SCRIPT ;;
 		'trace '*) _upmu_value FILE ;;
 		list | explain) _upmu_events ;;
+		report) _upmu_value FILE ;;
 		esac
 	fi
 }

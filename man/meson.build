@@ -10,6 +10,7 @@ foreach page : [
   'upmu-events.7',
   'upmu-explain.1',
   'upmu-list.1',
+  'upmu-report.1',
   'upmu-sched.1',
   'upmu-serve.1',
   'upmu-stat.1',

@@ -45,6 +45,9 @@ has.
 *serve*
 	Export events to Prometheus. See *upmu-serve*(1).
 
+*report*
+	Turn recorded runs into a page or a trace. See *upmu-report*(1).
+
 *help* [_SUBCOMMAND_]
 	The same as *--help*.
 

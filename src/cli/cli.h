@@ -43,6 +43,7 @@ extern const struct subcommand explain_subcommand;
 extern const struct subcommand doctor_subcommand;
 extern const struct subcommand serve_subcommand;
 extern const struct subcommand sched_subcommand;
+extern const struct subcommand report_subcommand;
 extern const struct subcommand trace_subcommand;
 
 /* Each prints what, why and fix on standard error. `what` is a format. */

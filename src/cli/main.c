@@ -5,8 +5,9 @@
 #include "cli/output/buffer.h"
 
 static const struct subcommand *const subcommands[] = {
-	&stat_subcommand,   &top_subcommand,   &list_subcommand,  &explain_subcommand,
-	&doctor_subcommand, &trace_subcommand, &sched_subcommand, &serve_subcommand,
+	&stat_subcommand,    &top_subcommand,    &list_subcommand,
+	&explain_subcommand, &doctor_subcommand, &trace_subcommand,
+	&sched_subcommand,   &serve_subcommand,  &report_subcommand,
 };
 
 static const struct family family = {"upmu", subcommands, COUNT_OF(subcommands)};

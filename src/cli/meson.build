@@ -49,6 +49,7 @@ subdir('trace')
 subdir('sched')
 
 subdir('top')
+subdir('report')
 
 install_data('../../completion/upmu.bash',
   rename: 'upmu',

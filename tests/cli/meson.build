@@ -31,6 +31,8 @@ foreach name : [
   'serve_metrics',
   'serve_prometheus',
   'serve_sources',
+  'report',
+  'report_page',
   'stat_hardware',
   'stat_metrics',
   'stat_portable',

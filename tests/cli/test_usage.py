@@ -8,7 +8,7 @@ import subprocess
 
 from support import SOURCE, CommandTest
 
-SUBCOMMANDS = ["stat", "top", "list", "explain", "doctor", "trace", "sched", "serve"]
+SUBCOMMANDS = ["stat", "top", "list", "explain", "doctor", "trace", "sched", "serve", "report"]
 
 
 class Program(CommandTest):

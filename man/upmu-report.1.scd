@@ -1,0 +1,87 @@
+upmu-report(1)
+
+# NAME
+
+upmu-report - turn the JSON lines of stat, top and sched into a page or a trace
+
+# SYNOPSIS
+
+*upmu report* [_OPTIONS_] _RUN.jsonl_...
+
+*upmu report --compare* [_OPTIONS_] _BEFORE.jsonl_ _AFTER.jsonl_
+
+# DESCRIPTION
+
+Reads what *upmu stat -j*, *perf stat -j*, *upmu top -j* and *upmu sched --log* have
+written, and makes one HTML page that needs no network. *-* is standard input.
+
+The page has a summary, time series on a shared axis, a heat map for what was
+counted on each CPU, the top consumers, and the scheduler's decisions over the
+victim's progress. Each file's time counts from its own start. A gap is hatched
+and never drawn as 0. A value that is scaled, a proxy, an estimate or incomplete
+is dashed and labelled.
+
+A long run is thinned until the page is under 5 MB. Each column then keeps the
+mean, the least and the greatest of its intervals.
+
+# OPTIONS
+
+*-o*, *--output* _FILE_
+	Write to _FILE_, once all of the input has been read. Without this the report
+	goes to standard output, unless that is a terminal.
+
+*--format* _FORM_
+	*html*, the default, or *perfetto*: a trace in the JSON Trace Event Format, with
+	every interval. It leaves out what has no times, such as *stat* without *-I*.
+
+*--compare*
+	Show two files side by side, with each event's change. Where both have
+	repeats, from *stat -r* or from several runs in one file, the change has a 95%
+	confidence interval. Intervals of one run are not repeats.
+
+*--skip-damaged*
+	Count damaged lines and go on, in place of stopping at the first.
+
+*--root* _DIR_, *-h*, *--help*
+	See *upmu*(1). A report reads nothing of the machine.
+
+# INPUT
+
+Files are UTF-8, with any line ending and with or without a byte-order mark.
+Blank lines, the measured program's own output, an event that was given twice
+and a cut last line are skipped. Their numbers go to standard error and into the
+page. Any other damage is an error that names its line.
+
+Run perf with *LC_ALL=C* where the locale has a decimal comma, since it would not
+write valid JSON.
+
+# LIMITS
+
+A report takes 256 files, 100 million values and 4 million names. A line may
+have 16 MiB, and a record 1 MiB and 2048 levels of nesting. Past these it stops.
+Names and notes are cut at 1024 bytes.
+
+A page shows 200 events, 64 charts of 6 lines, 16 heat maps of 1024 rows, 10
+consumers of each event, and the pauses of 12 targets. A trace has 100 consumers
+of each event. Each says what it left out.
+
+# EXIT STATUS
+
+0, also if lines were skipped; 1 for a failure; 2 for wrong usage.
+
+# EXAMPLES
+
+Each CPU during a build:
+
+	upmu stat -a -A -I 1000 -j -o build.jsonl -- make -j8++
+upmu report build.jsonl -o build.html
+
+Before and after a change:
+
+	upmu stat -r 10 -j -o old.jsonl -- ./old++
+upmu stat -r 10 -j -o new.jsonl -- ./new++
+upmu report --compare old.jsonl new.jsonl -o change.html
+
+# SEE ALSO
+
+*upmu*(1), *upmu-stat*(1), *upmu-top*(1), *upmu-sched*(1)

@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: MIT */
+#include "cli/report/data.h"
+
+#include <math.h>
+#include <search.h>
+#include <stdlib.h>
+
+/* The item follows it, and then the name's bytes. */
+struct name {
+	const char *bytes;
+	size_t length;
+};
+
+static int compare_names(const void *first, const void *second)
+{
+	const struct name *one = first, *other = second;
+
+	if (one->length != other->length)
+		return one->length < other->length ? -1 : 1;
+	return memcmp(one->bytes, other->bytes, one->length);
+}
+
+void *report_data_named(struct report_data *data, char kind, const void *owner, size_t size,
+                        const char *const texts[])
+{
+	struct buffer *key = &data->key;
+
+	key->length = 0;
+	buffer_char(key, kind);
+	buffer_bytes(key, (const char *)&owner, sizeof owner);
+	for (; *texts; texts++) {
+		buffer_bytes(key, *texts, strnlen(*texts, MOST_NAME_BYTES));
+		buffer_char(key, '\0');
+	}
+	struct name **found =
+		tfind(&(struct name){key->data, key->length}, &data->names, compare_names);
+	if (found)
+		return *found + 1;
+
+	struct name *name = cli_zeroed(1, sizeof *name + size + key->length);
+	name->bytes = memcpy((char *)(name + 1) + size, key->data, key->length);
+	name->length = key->length;
+	if (!tsearch(name, &data->names, compare_names))
+		cli_out_of_memory();
+	data->name_count++;
+	return name + 1;
+}
+
+const char *report_data_text(struct report_data *data, const char *text)
+{
+	if (!text || !*text)
+		return "";
+	/* An item of no size is followed by its name: the kind, the owner and the text. */
+	const char *name = report_data_named(data, 't', NULL, 0, (const char *[]){text, NULL});
+	return name + 1 + sizeof(void *);
+}
+
+static void free_tracks(track_list *tracks)
+{
+	for (size_t i = 0; i < tracks->count; i++)
+		free(tracks->all[i]->samples.all);
+	free(tracks->all);
+}
+
+void report_data_free(struct report_data *data)
+{
+	for (size_t i = 0; i < data->measures.count; i++) {
+		struct measure *measure = data->measures.all[i];
+
+		if (measure->whole)
+			free(measure->whole->samples.all);
+		free_tracks(&measure->places);
+		free_tracks(&measure->consumers);
+	}
+	for (size_t i = 0; i < data->lanes.count; i++)
+		free(data->lanes.all[i]->decisions.all);
+	for (size_t i = 0; i < data->inputs.count; i++) {
+		for (int tool = 0; tool < TOOL_COUNT; tool++) {
+			free(data->inputs.all[i]->clocks[tool][false].ticks.all);
+			free(data->inputs.all[i]->clocks[tool][true].ticks.all);
+		}
+		free(data->inputs.all[i]->sched.paused.all);
+		free(data->inputs.all[i]);
+	}
+	free(data->measures.all);
+	free(data->lanes.all);
+	free(data->inputs.all);
+	tdestroy(data->names, free);
+	buffer_free(&data->key);
+	buffer_free(&data->label);
+}
+
+void clock_begin_run(struct clock *clock)
+{
+	clock->offset += clock->last_time;
+	clock->last_time = 0;
+	clock->run_count++;
+}
+
+struct tick *clock_tick_at(struct clock *clock, double time)
+{
+	struct tick tick = {
+		.start = clock->offset,
+		.end = clock->offset + time,
+		.run = (uint32_t)clock->run_count - 1,
+	};
+	struct tick *last = clock->ticks.count ? &clock->ticks.all[clock->ticks.count - 1] : NULL;
+
+	clock->last_time = time;
+	if (last && last->run == tick.run) {
+		if (last->end == tick.end)
+			return last;
+		tick.start = last->end;
+	}
+	LIST_ADD(clock->ticks, tick);
+	return &clock->ticks.all[clock->ticks.count - 1];
+}
+
+struct measure *measure_named(struct report_data *data, struct clock *clock, const char *event,
+                              const char *unit)
+{
+	struct measure *measure = report_data_named(data, 'm', clock, sizeof *measure,
+	                                            (const char *[]){event, unit, NULL});
+
+	if (!measure->clock) {
+		*measure = (struct measure){
+			.clock = clock,
+			.event = report_data_text(data, event),
+			.unit = report_data_text(data, unit),
+			.source = "",
+			.scope = "",
+		};
+		LIST_ADD(data->measures, measure);
+	}
+	return measure;
+}
+
+void measure_add_note(struct report_data *data, struct measure *measure, const char *note)
+{
+	for (size_t i = 0; note && *note && i < MOST_NOTES; i++) {
+		if (!measure->notes[i])
+			measure->notes[i] = report_data_text(data, note);
+		if (strncmp(measure->notes[i], note, MOST_NAME_BYTES) == 0)
+			return;
+	}
+}
+
+struct track *track_named(struct report_data *data, struct measure *measure, enum track_kind kind,
+                          const char *label)
+{
+	struct track *track = report_data_named(data, (char)kind, measure, sizeof *track,
+	                                        (const char *[]){label, NULL});
+
+	if (track->label)
+		return track;
+	*track = (struct track){.kind = kind,
+	                        .label = report_data_text(data, label),
+	                        .spread = NAN,
+	                        .stated_runs = NAN};
+	if (kind == TRACK_WHOLE)
+		measure->whole = track;
+	else if (kind == TRACK_PLACE)
+		LIST_ADD(measure->places, track);
+	else
+		LIST_ADD(measure->consumers, track);
+	return track;
+}
+
+void track_add(struct report_data *data, const struct clock *clock, struct track *track,
+               double value, unsigned flaws)
+{
+	uint32_t tick = (uint32_t)clock->ticks.count - 1;
+	struct sample *last =
+		track->samples.count ? &track->samples.all[track->samples.count - 1] : NULL;
+
+	if (!last || last->tick != tick) {
+		LIST_ADD(track->samples, (struct sample){value, tick, 1, (uint8_t)flaws});
+		data->value_count++;
+		return;
+	}
+	last->parts += last->parts < UINT16_MAX;
+	last->flaws |= flaws | (!isnan(value) != !isnan(last->value) ? FLAW_INCOMPLETE : 0);
+	if (!isnan(value))
+		last->value = isnan(last->value) ? value : last->value + value;
+}
+
+int flaws_of_quality(const char *quality)
+{
+	static const int flaws[UPMU_UNAVAILABLE + 1] = {
+		[UPMU_SCALED] = FLAW_SCALED,
+		[UPMU_PROXY] = FLAW_PROXY,
+		[UPMU_ESTIMATE] = FLAW_ESTIMATE,
+	};
+
+	for (size_t i = 0; quality && i < COUNT_OF(flaws); i++)
+		if (strcmp(quality, upmu_quality_name((enum upmu_quality)i)) == 0)
+			return flaws[i];
+	return -1;
+}

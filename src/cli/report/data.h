@@ -1,0 +1,232 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the input files hold.
+ *
+ *	clock    one tool's intervals in one file, called ticks. Without -I, each run is a tick
+ *	measure  one event on one clock
+ *	track    a measure's values for the whole, one place or one consumer
+ */
+#ifndef UPMU_CLI_REPORT_DATA_H
+#define UPMU_CLI_REPORT_DATA_H
+
+#include "cli/json_lines.h"
+#include "cli/series.h"
+
+#define MOST_VALUES 100000000
+#define MOST_NAMES 4000000
+#define MOST_NAME_BYTES 1024 /* a longer one is cut */
+#define MOST_NOTES 4
+
+#define LIST_OF(type)                                                                              \
+	struct {                                                                                   \
+		type *all;                                                                         \
+		size_t count;                                                                      \
+	}
+#define LIST_ADD(list, ...)                                                                        \
+	((list).all = cli_grow((list).all, (list).count, sizeof(__typeof__(*(list).all))),         \
+	 (list).all[(list).count] = __VA_ARGS__, (void)(list).count++)
+
+enum tool {
+	TOOL_STAT,
+	TOOL_TOP,
+	TOOL_SCHED,
+	TOOL_COUNT,
+};
+
+/* What a value falls short of. page/format.js has the same bits. */
+enum {
+	FLAW_SCALED = 1,
+	FLAW_PROXY = 2,
+	FLAW_ESTIMATE = 4,
+	FLAW_INCOMPLETE = 8, /* some of its time or of its parts had no value */
+};
+
+struct tick {
+	double start; /* seconds; a file's runs are laid end to end */
+	double end;
+	double running_ns; /* the longest that an event held a counter */
+	uint32_t run;
+	bool is_exact; /* the lines gave its start too */
+	bool has_rate; /* it is known how long its counts took */
+};
+
+struct clock {
+	const struct input *input;
+	enum tool tool;
+	bool is_timed;
+	LIST_OF(struct tick) ticks;
+	double offset;    /* of the last run */
+	double last_time; /* as it was written */
+	size_t run_count;
+	bool lacks_lines; /* or may: a step is long, and nothing shows why */
+};
+
+struct sample {
+	double value; /* NaN if it is unavailable */
+	uint32_t tick;
+	uint16_t parts;
+	uint8_t flaws;
+};
+
+enum track_kind {
+	TRACK_WHOLE,
+	TRACK_PLACE, /* a CPU, core, die, socket or node */
+	TRACK_TASK,  /* a share of the whole, which is 0 where it has no row */
+	TRACK_GROUP, /* a region or one of stat's cgroups, which may overlap another */
+};
+
+struct track {
+	enum track_kind kind;
+	const char *label;
+	LIST_OF(struct sample) samples;
+
+	/* -r's standard error, in percent, and its number of runs; or NaN. */
+	double spread;
+	double stated_runs;
+
+	/* The rest is from summarise_data. */
+	struct series totals; /* of each run; for a level, its means */
+	struct series rates;
+	double peak;
+	double peak_time;
+	unsigned flaws;
+};
+
+typedef LIST_OF(struct track *) track_list;
+
+struct measure {
+	struct clock *clock;
+	const char *event;
+	const char *unit;
+	const char *source;
+	const char *scope;
+	const char *notes[MOST_NOTES];
+	bool is_level; /* a ratio or the like: not added up, nor divided by time */
+	double goal;   /* a scheduler's, if `goal_name` is set */
+	const char *goal_name;
+	const char *rate_unit; /* such as watts, or CPUs kept busy */
+	double rate_scale;
+	struct track *whole;
+	track_list places;
+	track_list consumers; /* summarise_data puts the largest first */
+};
+
+/* A scheduler's decision, or with an `end`, one of its pauses. */
+struct decision {
+	double time;
+	double end;
+	const char *target;
+	const char *reason;
+	const char *amount_name;
+	double amount;
+};
+
+/* The decisions of one kind, or the pauses of one target. */
+struct lane {
+	const struct input *input;
+	const char *name;
+	size_t index; /* in the order of their first lines */
+	bool has_pauses;
+	bool is_paused;
+	bool is_listed; /* among its run's `paused` */
+	double paused_seconds;
+	LIST_OF(struct decision) decisions;
+};
+
+/* What the last "start" in a scheduler's log said. */
+struct sched_run {
+	const char *policy;
+	const char *signal;
+	const char *unit;
+	const char *source;
+	const char *progress;
+	unsigned flaws;
+	double limit;
+	double slowdown;
+	bool is_dry;
+	LIST_OF(struct lane *) paused;
+};
+
+struct input {
+	const char *name;
+	size_t index;
+	struct clock clocks[TOOL_COUNT][2]; /* by is_timed */
+	struct sched_run sched;
+	uint64_t records;
+	uint64_t blank_lines;
+	uint64_t foreign_lines;
+	uint64_t damaged_lines;
+	uint64_t cut_line;
+	uint64_t repeated_rows;
+};
+
+/* Starts zeroed. */
+struct report_data {
+	LIST_OF(struct input *) inputs;
+	LIST_OF(struct measure *) measures;
+	LIST_OF(struct lane *) lanes;
+	size_t value_count;
+
+	void *names; /* a tree of tsearch's */
+	size_t name_count;
+	struct buffer key;
+	struct buffer label; /* for the readers to build one in */
+};
+
+/*
+ * Finds or makes `size` zeroed bytes under a name, which is `kind`, `owner` and the texts up to a
+ * NULL. They last until report_data_free.
+ */
+void *report_data_named(struct report_data *data, char kind, const void *owner, size_t size,
+                        const char *const texts[]);
+/* A lasting copy, made once. NULL gives "". */
+const char *report_data_text(struct report_data *data, const char *text);
+void report_data_free(struct report_data *data);
+
+void clock_begin_run(struct clock *clock);
+/* Notes a time of the current run, and adds the tick that ends then unless it is there. */
+struct tick *clock_tick_at(struct clock *clock, double time);
+
+struct measure *measure_named(struct report_data *data, struct clock *clock, const char *event,
+                              const char *unit);
+void measure_add_note(struct report_data *data, struct measure *measure, const char *note);
+struct track *track_named(struct report_data *data, struct measure *measure, enum track_kind kind,
+                          const char *label);
+/* Adds to the clock's last tick. */
+void track_add(struct report_data *data, const struct clock *clock, struct track *track,
+               double value, unsigned flaws);
+
+/* FLAW_* for a value of "quality", or -1 if there is no such quality. */
+int flaws_of_quality(const char *quality);
+
+/* read.c: "-" is standard input. Returns 0 or CLI_FAILED. */
+int read_run_file(struct report_data *data, const char *path, bool skips_damage);
+/* As "skipped 2 lines: 2 blank", or nothing. */
+void put_skipped_lines(struct buffer *out, const struct input *input);
+
+/* rows.c and decisions.c: each returns JSON_LINES_RECORD, or rejects the line. */
+enum json_lines_status take_counts_row(struct report_data *data, struct input *input,
+                                       enum tool tool, struct json_lines *lines);
+enum json_lines_status take_sched_line(struct report_data *data, struct input *input,
+                                       struct json_lines *lines);
+/* Ends the pauses that a log has left open. */
+void end_pauses(struct input *input);
+/* The number under `key`, if it is a time in seconds. Otherwise it rejects the line. */
+bool take_time(struct json_lines *lines, const char *key, double *time);
+
+/* summary.c */
+void summarise_data(struct report_data *data);
+
+/* Walks a track in step with its clock. Set `measure` and `track`, and zero the rest. */
+struct rate_walk {
+	const struct measure *measure;
+	const struct track *track;
+	size_t next;
+	size_t next_of_whole;
+	unsigned flaws; /* of the last rate */
+};
+
+/* The rate in the measure's rate_unit, or NaN in a gap. `tick` must not fall between calls. */
+double rate_at(struct rate_walk *walk, size_t tick);
+
+#endif

@@ -1,0 +1,232 @@
+/* SPDX-License-Identifier: MIT */
+/* The log of upmu sched: its samples become measures, and the rest lanes. */
+#include <math.h>
+
+#include "cli/report/data.h"
+
+#define LOG_VERSION 1
+/* A line has the time of the observation that led to it, so it can be a little out of order. */
+#define DISORDER_SECONDS 1.0
+#define LATE_SECONDS 1.0
+
+static struct clock *clock_of(struct input *input)
+{
+	return &input->clocks[TOOL_SCHED][true];
+}
+
+static double now_of(struct input *input)
+{
+	return clock_of(input)->offset + clock_of(input)->last_time;
+}
+
+static void end_pause(struct lane *lane, double now)
+{
+	if (!lane->is_paused)
+		return;
+	struct decision *pause = &lane->decisions.all[lane->decisions.count - 1];
+
+	pause->end = now;
+	lane->paused_seconds += now - pause->time;
+	lane->is_paused = false;
+}
+
+void end_pauses(struct input *input)
+{
+	for (size_t i = 0; i < input->sched.paused.count; i++) {
+		end_pause(input->sched.paused.all[i], now_of(input));
+		input->sched.paused.all[i]->is_listed = false;
+	}
+	input->sched.paused.count = 0;
+}
+
+static void begin_run(struct report_data *data, struct input *input, const struct json_t *record)
+{
+	struct sched_run *run = &input->sched;
+	int flaws = flaws_of_quality(json_text_at(record, "quality"));
+
+	end_pauses(input);
+	clock_begin_run(clock_of(input));
+	run->policy = report_data_text(data, json_text_at(record, "policy"));
+	run->signal = report_data_text(data, json_text_at(record, "event"));
+	run->unit = report_data_text(data, json_text_at(record, "unit"));
+	run->source = report_data_text(data, json_text_at(record, "source"));
+	run->progress = report_data_text(data, json_text_at(record, "progress"));
+	run->flaws = flaws < 0 ? 0 : (unsigned)flaws;
+	run->limit = json_number_at(record, "limit");
+	run->slowdown = json_number_at(record, "slowdown");
+	run->is_dry |= json_value_is_true(json_value_member(record, "dry_run"));
+}
+
+static struct measure *add_level(struct report_data *data, struct input *input, const char *unit,
+                                 double value, unsigned flaws)
+{
+	struct clock *clock = clock_of(input);
+	struct measure *measure = measure_named(data, clock, buffer_string(&data->label), unit);
+	struct track *track = track_named(data, measure, TRACK_WHOLE, "");
+
+	measure->is_level = true;
+	if (track->samples.count &&
+	    track->samples.all[track->samples.count - 1].tick + 1 == clock->ticks.count)
+		input->repeated_rows++;
+	else
+		track_add(data, clock, track, isfinite(value) ? value : NAN, flaws);
+	data->label.length = 0;
+	return measure;
+}
+
+static void take_victim(struct report_data *data, struct input *input, const struct json_t *record,
+                        const char *victim)
+{
+	const struct sched_run *run = &input->sched;
+	double of_solo = json_number_at(record, "speed") / json_number_at(record, "solo_speed");
+
+	buffer_format(&data->label, "victim %s, progress", victim);
+	add_level(data, input, "/s", json_number_at(record, "rate"), 0)->source = run->progress;
+
+	buffer_format(&data->label, "victim %s, of its solo speed", victim);
+	struct measure *speed = add_level(data, input, "%", 100 * of_solo, FLAW_ESTIMATE);
+	speed->source = run->progress;
+	speed->goal = 100 * (1 - run->slowdown);
+	speed->goal_name = isnan(run->slowdown) ? NULL : "goal";
+	measure_add_note(data, speed, "the solo speed is from the scheduler's brief probes");
+}
+
+static void take_sample(struct report_data *data, struct input *input, const struct json_t *record)
+{
+	const struct sched_run *run = &input->sched;
+	const char *victim = json_text_at(record, "victim");
+	struct tick *tick = clock_tick_at(clock_of(input), clock_of(input)->last_time);
+
+	data->label.length = 0;
+	if (victim) {
+		/* A victim's samples are never left out, so a slightly long step is only late. */
+		tick->is_exact = tick->end - tick->start < LATE_SECONDS;
+		take_victim(data, input, record, victim);
+		return;
+	}
+	buffer_format(&data->label, "%s/s", run->unit);
+	const char *unit = report_data_text(data, buffer_string(&data->label));
+
+	data->label.length = 0;
+	buffer_format(&data->label, "%s of the scope", *run->signal ? run->signal : "signal");
+	struct measure *rate =
+		add_level(data, input, unit, json_number_at(record, "rate"), run->flaws);
+	rate->source = run->source;
+	rate->goal = run->limit;
+	rate->goal_name = isnan(run->limit) ? NULL : "limit";
+}
+
+static const char *target_of(struct report_data *data, const struct json_t *record)
+{
+	const char *comm = json_text_at(record, "comm"), *victim = json_text_at(record, "victim");
+	double id = json_number_at(record, json_value_member(record, "tid") ? "tid" : "pid");
+	double cache = json_number_at(record, "cache");
+
+	data->label.length = 0;
+	if (!isnan(id))
+		buffer_format(&data->label, "%s (%.0f)", comm ? comm : "task", id);
+	else if (victim)
+		buffer_format(&data->label, "victim %s", victim);
+	else if (!isnan(cache))
+		buffer_format(&data->label, "cache %.0f", cache);
+	return report_data_text(data, buffer_string(&data->label));
+}
+
+static struct lane *lane_named(struct report_data *data, struct input *input, bool has_pauses,
+                               const char *key, const char *name)
+{
+	struct lane *lane = report_data_named(data, has_pauses ? 'p' : 'l', input, sizeof *lane,
+	                                      (const char *[]){key, NULL});
+
+	if (!lane->input) {
+		*lane = (struct lane){
+			.input = input,
+			.name = report_data_text(data, name),
+			.index = data->lanes.count,
+			.has_pauses = has_pauses,
+		};
+		LIST_ADD(data->lanes, lane);
+	}
+	return lane;
+}
+
+static struct decision decision_of(struct report_data *data, struct input *input,
+                                   const struct json_t *record)
+{
+	static const char amounts[][9] = {"cpu",      "share", "rate", "of_solo",
+	                                  "evidence", "gain",  "debt"};
+	struct decision decision = {
+		.time = now_of(input),
+		.end = now_of(input),
+		.target = target_of(data, record),
+		.reason = report_data_text(data, json_text_at(record, "reason")),
+	};
+
+	for (size_t i = 0; i < COUNT_OF(amounts) && !decision.amount_name; i++) {
+		decision.amount = json_number_at(record, amounts[i]);
+		decision.amount_name = isnan(decision.amount) ? NULL : amounts[i];
+	}
+	return decision;
+}
+
+static void take_pause(struct report_data *data, struct input *input, const struct json_t *record,
+                       bool begins)
+{
+	struct decision pause = decision_of(data, input, record);
+	/* By its ID alone, since the name is gone once the task is. */
+	const char *id = strrchr(pause.target, '(');
+
+	if (!begins && !id) {
+		end_pauses(input);
+		return;
+	}
+	struct lane *lane =
+		lane_named(data, input, true, id ? id : "", id ? pause.target : "the scope");
+	if (!begins) {
+		end_pause(lane, pause.time);
+	} else if (!lane->is_paused) {
+		LIST_ADD(lane->decisions, pause);
+		data->value_count++;
+		if (!lane->is_listed)
+			LIST_ADD(input->sched.paused, lane);
+		lane->is_paused = lane->is_listed = true;
+	}
+}
+
+enum json_lines_status take_sched_line(struct report_data *data, struct input *input,
+                                       struct json_lines *lines)
+{
+	const struct json_t *record = lines->record;
+	const char *action = json_text_at(record, "action");
+	struct clock *clock = clock_of(input);
+	double time;
+
+	if (!action)
+		return json_lines_reject(lines, "its \"action\" is not text");
+	if (!take_time(lines, "time", &time))
+		return JSON_LINES_DAMAGED;
+	if (json_number_at(record, "version") > LOG_VERSION) {
+		json_lines_reject(lines, "a newer upmu sched wrote it");
+		lines->fix = "report with that version of upmu";
+		return JSON_LINES_UNREADABLE;
+	}
+	if (strcmp(action, "start") == 0 || !clock->run_count ||
+	    time < clock->last_time - DISORDER_SECONDS)
+		begin_run(data, input, record);
+	if (time > clock->last_time)
+		clock->last_time = time;
+
+	if (strcmp(action, "end") == 0 || strcmp(action, "restart") == 0)
+		end_pauses(input);
+	if (strcmp(action, "sample") == 0) {
+		take_sample(data, input, record);
+	} else if (strcmp(action, "pause") == 0 || strcmp(action, "resume") == 0) {
+		take_pause(data, input, record, strcmp(action, "pause") == 0);
+	} else if (strcmp(action, "start") != 0) {
+		struct lane *lane = lane_named(data, input, false, action, action);
+
+		LIST_ADD(lane->decisions, decision_of(data, input, record));
+		data->value_count++;
+	}
+	return JSON_LINES_RECORD;
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/* The forms that a report takes. */
+#ifndef UPMU_CLI_REPORT_OUTPUT_H
+#define UPMU_CLI_REPORT_OUTPUT_H
+
+#include "cli/output/value.h"
+#include "cli/report/data.h"
+
+/* Each returns 0, or CLI_FAILED after saying why. */
+int write_html_page(struct report_data *data, bool compares, int fd, const char *destination);
+int write_perfetto(const struct report_data *data, int fd, const char *destination);
+
+/* The rest are parts of the page's data, each a member of the JSON object being written. */
+
+/* compare.c: the first two inputs, side by side. */
+void put_comparison(struct buffer *out, struct report_data *data);
+
+/* How many columns a long run is thinned to. */
+struct detail {
+	size_t line_columns;
+	size_t heat_columns;
+};
+
+/* timeline.c */
+void put_timeline(struct buffer *out, const struct report_data *data, struct detail detail);
+
+/* Which clock, in which file. */
+void put_origin(struct buffer *out, const struct clock *clock);
+
+/* Starts an item of the JSON array being written. */
+static inline void put_json_item(struct buffer *out, const char *start)
+{
+	if (out->data[out->length - 1] != '[')
+		buffer_char(out, ',');
+	buffer_text(out, start);
+}
+
+static inline void put_json_array(struct buffer *out, const char *key)
+{
+	put_json_key(out, key);
+	buffer_char(out, '[');
+}
+
+static inline size_t at_most(size_t count, size_t most)
+{
+	return count < most ? count : most;
+}
+
+#endif

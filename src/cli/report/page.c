@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: MIT */
+/* The page: the files of page/, around the figures as JSON. */
+#include <math.h>
+
+#include "cli/output/escape.h"
+#include "cli/report/output.h"
+
+#define DATA_VERSION 1
+#define MOST_PAGE_BYTES 4900000
+#define MOST_MEASURES 200
+#define MOST_CONSUMERS 10
+#define FULL_DETAIL ((struct detail){.line_columns = 2000, .heat_columns = 1000})
+#define LEAST_COLUMNS 16
+
+#define EMBEDDED(name)                                                                             \
+	extern const unsigned char report_##name[];                                                \
+	extern const size_t report_##name##_bytes
+#define PUT_EMBEDDED(out, name)                                                                    \
+	buffer_bytes(out, (const char *)report_##name, report_##name##_bytes)
+
+EMBEDDED(page_html);
+EMBEDDED(page_css);
+EMBEDDED(format_js);
+EMBEDDED(tables_js);
+EMBEDDED(timeline_js);
+EMBEDDED(plots_js);
+EMBEDDED(page_js);
+
+static void put_files(struct buffer *out, const struct report_data *data)
+{
+	put_json_array(out, "files");
+	for (size_t i = 0; i < data->inputs.count; i++) {
+		const struct input *input = data->inputs.all[i];
+		struct buffer skipped = {0};
+		size_t runs = 0;
+		double seconds = 0;
+
+		for (int tool = 0; tool < TOOL_COUNT; tool++)
+			for (int timed = 0; timed < 2; timed++) {
+				const struct clock *clock = &input->clocks[tool][timed];
+
+				runs = clock->run_count > runs ? clock->run_count : runs;
+				if (clock->offset + clock->last_time > seconds)
+					seconds = clock->offset + clock->last_time;
+			}
+		put_skipped_lines(&skipped, input);
+		put_json_item(out, "{");
+		put_json_text(out, "name", input->name);
+		put_json_number(out, "records", (double)input->records);
+		put_json_number(out, "runs", (double)runs);
+		put_json_number(out, "seconds", seconds);
+		put_json_text(out, "skipped", buffer_string(&skipped));
+		put_json_text(out, "policy", input->sched.policy ? input->sched.policy : "");
+		put_json_key(out, "isDry");
+		buffer_text(out, input->sched.is_dry ? "true}" : "false}");
+		buffer_free(&skipped);
+	}
+	buffer_char(out, ']');
+}
+
+static void put_figures(struct buffer *out, const struct track *track)
+{
+	put_json_text(out, "label", track->label);
+	put_json_number(out, "total", track->totals.count ? track->totals.mean : NAN);
+	put_json_number(out, "rate", track->rates.count ? track->rates.mean : NAN);
+	put_json_number(out, "peak", track->peak);
+	put_json_number(out, "peakTime", track->peak_time);
+	put_json_number(out, "flaws", track->flaws);
+}
+
+static void put_measure(struct buffer *out, const struct measure *measure)
+{
+	/* Without -I there is no heat map to show the places. */
+	const track_list *parts = measure->consumers.count || measure->clock->is_timed
+	                                  ? &measure->consumers
+	                                  : &measure->places;
+
+	put_json_item(out, "{");
+	put_origin(out, measure->clock);
+	put_json_text(out, "event", measure->event);
+	put_json_text(out, "unit", measure->unit);
+	put_json_text(out, "rateUnit", measure->rate_unit);
+	put_json_text(out, "source", measure->source);
+	put_json_text(out, "scope", measure->scope);
+	put_json_key(out, "isLevel");
+	buffer_text(out, measure->is_level ? "true" : "false");
+	put_json_array(out, "notes");
+	for (size_t i = 0; i < MOST_NOTES && measure->notes[i]; i++) {
+		put_json_item(out, "");
+		put_json_string(out, measure->notes[i]);
+	}
+	buffer_char(out, ']');
+	if (measure->whole) {
+		put_json_key(out, "whole");
+		buffer_char(out, '{');
+		put_figures(out, measure->whole);
+		buffer_char(out, '}');
+	}
+	put_json_number(out, "consumerCount", (double)parts->count);
+	put_json_array(out, "consumers");
+	for (size_t i = 0; i < at_most(parts->count, MOST_CONSUMERS); i++) {
+		put_json_item(out, "{");
+		put_figures(out, parts->all[i]);
+		buffer_char(out, '}');
+	}
+	buffer_text(out, "]}");
+}
+
+static void put_tables(struct buffer *out, struct report_data *data, bool compares)
+{
+	size_t shown = at_most(data->measures.count, MOST_MEASURES);
+
+	put_json_number(out, "version", DATA_VERSION);
+	put_files(out, data);
+	put_json_array(out, "measures");
+	for (size_t i = 0; i < shown; i++)
+		put_measure(out, data->measures.all[i]);
+	buffer_char(out, ']');
+	put_json_number(out, "measuresLeftOut", (double)(data->measures.count - shown));
+	if (compares)
+		put_comparison(out, data);
+}
+
+/* Inside a script element only '<' can end the text, and JSON has it only within strings. */
+static void put_as_script(struct buffer *out, const struct buffer *json)
+{
+	for (size_t i = 0; i < json->length; i++)
+		if (json->data[i] == '<')
+			buffer_text(out, "\\u003c");
+		else
+			buffer_char(out, json->data[i]);
+}
+
+/* Copies the template up to `slot`, and gives what follows that. */
+static const char *put_until(struct buffer *out, const char *template, const char *slot)
+{
+	const char *found = strstr(template, slot);
+
+	buffer_bytes(out, template, (size_t)(found - template));
+	return found + strlen(slot);
+}
+
+static void put_page(struct buffer *out, const struct buffer *json)
+{
+	struct buffer template = {0};
+
+	PUT_EMBEDDED(&template, page_html);
+	const char *rest = put_until(out, buffer_string(&template), "@STYLE@");
+	PUT_EMBEDDED(out, page_css);
+	rest = put_until(out, rest, "@DATA@");
+	put_as_script(out, json);
+	rest = put_until(out, rest, "@SCRIPT@");
+	PUT_EMBEDDED(out, format_js);
+	PUT_EMBEDDED(out, tables_js);
+	PUT_EMBEDDED(out, timeline_js);
+	PUT_EMBEDDED(out, plots_js);
+	PUT_EMBEDDED(out, page_js);
+	buffer_text(out, rest);
+	buffer_free(&template);
+}
+
+int write_html_page(struct report_data *data, bool compares, int fd, const char *destination)
+{
+	struct buffer json = {0}, page = {0};
+	struct detail detail = FULL_DETAIL;
+
+	buffer_char(&json, '{');
+	put_tables(&json, data, compares);
+	for (size_t tables_end = json.length;; json.length = tables_end, page.length = 0) {
+		put_timeline(&json, data, detail);
+		buffer_char(&json, '}');
+		put_page(&page, &json);
+		if (page.length <= MOST_PAGE_BYTES || detail.line_columns <= LEAST_COLUMNS)
+			break;
+		/* The heat maps give way first, since many CPUs are what makes a page large. */
+		if (detail.heat_columns * 8 > detail.line_columns)
+			detail.heat_columns /= 2;
+		else
+			detail.line_columns /= 2;
+	}
+	int result = buffer_write(&page, fd, destination);
+	buffer_free(&json);
+	buffer_free(&page);
+	return result;
+}

@@ -1,0 +1,225 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A trace in the Trace Event Format, which is JSON and which Perfetto opens. Nothing is thinned.
+ * Each measure is a process with a counter for each track. A counter cannot be without a value, so
+ * slices beside it mark its gaps and estimates.
+ */
+#include <inttypes.h>
+#include <math.h>
+
+#include "cli/output/escape.h"
+#include "cli/report/output.h"
+
+#define MOST_CONSUMERS 100
+#define WRITE_AT_BYTES 262144
+#define GAP (-1) /* in place of flaws */
+
+struct trace {
+	struct buffer out;
+	struct buffer name;
+	int fd;
+	const char *destination;
+	int result;
+	size_t event_count;
+	size_t last_id; /* processes and threads share the numbers, as in the kernel */
+	size_t pid;
+};
+
+static int64_t ns_of(double seconds)
+{
+	return seconds < 9e9 ? (int64_t)(seconds * 1e9 + 0.5) : INT64_C(9000000000000000000);
+}
+
+static void put_microseconds(struct buffer *out, const char *key, int64_t ns)
+{
+	put_json_key(out, key);
+	buffer_format(out, "%" PRId64 ".%03d", ns / 1000, (int)(ns % 1000));
+}
+
+/* Leaves the event's "args" open. `end` is for slices. */
+static void begin_event(struct trace *trace, const char *phase, const char *name, size_t tid,
+                        double time, double end)
+{
+	struct buffer *out = &trace->out;
+
+	buffer_text(out, trace->event_count++ ? ",\n{" : "\n{");
+	put_json_text(out, "ph", phase);
+	put_json_text(out, "name", name);
+	put_json_number(out, "pid", (double)trace->pid);
+	put_json_number(out, "tid", (double)tid);
+	put_microseconds(out, "ts", ns_of(time));
+	if (*phase == 'X')
+		put_microseconds(out, "dur", ns_of(end) - ns_of(time));
+	if (*phase == 'i')
+		put_json_text(out, "s", "t");
+	put_json_key(out, "args");
+	buffer_char(out, '{');
+}
+
+static void end_event(struct trace *trace)
+{
+	buffer_text(&trace->out, "}}");
+	if (trace->result)
+		trace->out.length = 0;
+	else if (trace->out.length >= WRITE_AT_BYTES)
+		trace->result = buffer_write(&trace->out, trace->fd, trace->destination);
+}
+
+/* Gives the ID of a new process or thread, whose name has been built in `name`. */
+static size_t declare(struct trace *trace, bool is_process)
+{
+	trace->last_id++;
+	if (is_process)
+		trace->pid = trace->last_id;
+	begin_event(trace, "M", is_process ? "process_name" : "thread_name", trace->last_id, 0, 0);
+	put_json_text(&trace->out, "name", buffer_string(&trace->name));
+	end_event(trace);
+	trace->name.length = 0;
+	return trace->last_id;
+}
+
+/* One track, as it is written out. */
+struct counter {
+	const char *name;
+	const char *unit;
+	size_t tid; /* of its marks, once it has any */
+	int flaws;  /* since `since` */
+	double since;
+};
+
+static void put_value_at(struct trace *trace, const struct counter *counter, double time,
+                         double rate)
+{
+	begin_event(trace, "C", counter->name, trace->pid, time, 0);
+	/* Perfetto names the track by the event's name and this key. */
+	put_json_string(&trace->out, *counter->unit ? counter->unit : "value");
+	buffer_format(&trace->out, " : %.9g", rate);
+	end_event(trace);
+}
+
+static const char *name_of_flaws(int flaws)
+{
+	if (flaws == GAP)
+		return "gap";
+	if (flaws & FLAW_INCOMPLETE)
+		return "incomplete";
+	return flaws & FLAW_ESTIMATE ? "estimate" : flaws & FLAW_PROXY ? "proxy" : "scaled";
+}
+
+static void change_flaws(struct trace *trace, struct counter *counter, int flaws, double time)
+{
+	if (flaws == counter->flaws)
+		return;
+	if (counter->flaws && time > counter->since) {
+		if (!counter->tid) {
+			buffer_format(&trace->name, "quality of %s", counter->name);
+			counter->tid = declare(trace, false);
+		}
+		begin_event(trace, "X", name_of_flaws(counter->flaws), counter->tid, counter->since,
+		            time);
+		end_event(trace);
+	}
+	counter->flaws = flaws;
+	counter->since = time;
+}
+
+static void put_track(struct trace *trace, const struct measure *measure, const struct track *track)
+{
+	const struct clock *clock = measure->clock;
+	struct rate_walk walk = {.measure = measure, .track = track};
+	struct counter counter = {*track->label ? track->label : measure->event, measure->rate_unit,
+	                          0, 0, 0};
+	double last_rate = NAN, last_end = clock->ticks.all[0].start;
+
+	for (size_t i = 0; i < clock->ticks.count; i++) {
+		const struct tick *tick = &clock->ticks.all[i];
+		double rate = rate_at(&walk, i);
+
+		if (!isfinite(rate))
+			continue;
+		if (tick->start > last_end)
+			change_flaws(trace, &counter, GAP, last_end);
+		change_flaws(trace, &counter, (int)walk.flaws, tick->start);
+		if (rate != last_rate)
+			put_value_at(trace, &counter, tick->start, rate);
+		last_rate = rate;
+		last_end = tick->end;
+	}
+	/* A value holds until the next, so the last is given again where it ends. */
+	if (!isnan(last_rate))
+		put_value_at(trace, &counter, last_end, last_rate);
+	change_flaws(trace, &counter, GAP, last_end);
+	change_flaws(trace, &counter, 0, clock->ticks.all[clock->ticks.count - 1].end);
+}
+
+static void put_measure(struct trace *trace, const struct measure *measure)
+{
+	size_t shown = at_most(measure->consumers.count, MOST_CONSUMERS);
+
+	buffer_format(&trace->name, "%s, in %s", measure->event, measure->clock->input->name);
+	if (shown < measure->consumers.count)
+		buffer_format(&trace->name, " (the top %zu of %zu)", shown,
+		              measure->consumers.count);
+	declare(trace, true);
+	begin_event(trace, "i", "source", trace->pid, measure->clock->ticks.all[0].start, 0);
+	put_json_text(&trace->out, "source", measure->source);
+	put_json_text(&trace->out, "scope", measure->scope);
+	put_json_text(&trace->out, "note", measure->notes[0] ? measure->notes[0] : "");
+	end_event(trace);
+	if (measure->whole)
+		put_track(trace, measure, measure->whole);
+	for (size_t i = 0; i < measure->places.count; i++)
+		put_track(trace, measure, measure->places.all[i]);
+	for (size_t i = 0; i < shown; i++)
+		put_track(trace, measure, measure->consumers.all[i]);
+}
+
+static void put_lane(struct trace *trace, const struct lane *lane)
+{
+	buffer_text(&trace->name, lane->name);
+	size_t tid = declare(trace, false);
+
+	for (size_t i = 0; i < lane->decisions.count; i++) {
+		const struct decision *decision = &lane->decisions.all[i];
+
+		begin_event(trace, lane->has_pauses ? "X" : "i",
+		            lane->has_pauses ? "paused" : lane->name, tid, decision->time,
+		            decision->end);
+		put_json_text(&trace->out, "reason", decision->reason);
+		if (*decision->target)
+			put_json_text(&trace->out, "target", decision->target);
+		if (decision->amount_name)
+			put_json_number(&trace->out, decision->amount_name, decision->amount);
+		end_event(trace);
+	}
+}
+
+static void put_schedule(struct trace *trace, const struct report_data *data,
+                         const struct input *input)
+{
+	buffer_format(&trace->name, "decisions of sched %s%s, in %s", input->sched.policy,
+	              input->sched.is_dry ? " --dry-run" : "", input->name);
+	declare(trace, true);
+	for (size_t i = 0; i < data->lanes.count; i++)
+		if (data->lanes.all[i]->input == input && data->lanes.all[i]->decisions.count)
+			put_lane(trace, data->lanes.all[i]);
+}
+
+int write_perfetto(const struct report_data *data, int fd, const char *destination)
+{
+	struct trace trace = {.fd = fd, .destination = destination};
+
+	buffer_text(&trace.out, "{\"traceEvents\" : [");
+	for (size_t i = 0; i < data->inputs.count; i++)
+		if (data->inputs.all[i]->sched.policy)
+			put_schedule(&trace, data, data->inputs.all[i]);
+	for (size_t i = 0; i < data->measures.count; i++)
+		if (data->measures.all[i]->clock->is_timed)
+			put_measure(&trace, data->measures.all[i]);
+	buffer_text(&trace.out, "\n]}\n");
+	if (!trace.result)
+		trace.result = buffer_write(&trace.out, fd, destination);
+	buffer_free(&trace.out);
+	buffer_free(&trace.name);
+	return trace.result;
+}

@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: MIT */
+/* upmu report: the JSON lines of stat, top and sched, as a page or a trace. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/options.h"
+#include "cli/output/escape.h"
+#include "cli/report/output.h"
+
+#define MOST_FILES 256
+
+enum {
+	FLAG_FORMAT = OPTION_FIRST_LONG,
+	FLAG_COMPARE,
+	FLAG_SKIP_DAMAGED,
+};
+
+struct request {
+	const char *files[MOST_FILES];
+	size_t file_count;
+	const char *output; /* NULL for standard output */
+	bool is_perfetto;
+	bool compares;
+	bool skips_damage;
+};
+
+static const struct option_spec report_options[] = {
+	{'o', "output", "FILE", "write to this file, and not to standard output", NULL},
+	{FLAG_FORMAT, "format", "FORM", "html, which is the default, or perfetto", NULL},
+	{FLAG_COMPARE, "compare", NULL, "show two runs side by side, with the change", NULL},
+	{FLAG_SKIP_DAMAGED, "skip-damaged", NULL, "count damaged lines, and go on", NULL},
+	{0},
+};
+
+static int take_option(struct request *request, const struct option_parser *parser, int id)
+{
+	switch (id) {
+	case 'o':
+		request->output = strcmp(parser->value, "-") == 0 ? NULL : parser->value;
+		return 0;
+	case FLAG_FORMAT:
+		request->is_perfetto = strcmp(parser->value, "perfetto") == 0;
+		if (request->is_perfetto || strcmp(parser->value, "html") == 0)
+			return 0;
+		return option_refuse(parser, "there is no such format", "give html or perfetto");
+	case FLAG_COMPARE:
+		request->compares = true;
+		return 0;
+	case FLAG_SKIP_DAMAGED:
+		request->skips_damage = true;
+		return 0;
+	default:
+		if (request->file_count == MOST_FILES)
+			return cli_misuse("a report takes at most 256",
+			                  "join repeats of one run with cat", "too many files");
+		request->files[request->file_count++] = parser->value;
+		return 0;
+	}
+}
+
+static bool would_replace(const char *output, const char *input)
+{
+	struct stat written, taken;
+
+	return stat(output, &written) == 0 && S_ISREG(written.st_mode) &&
+	       (strcmp(input, "-") == 0 ? fstat(STDIN_FILENO, &taken) : stat(input, &taken)) == 0 &&
+	       written.st_dev == taken.st_dev && written.st_ino == taken.st_ino;
+}
+
+static int check_request(const struct request *request)
+{
+	if (!request->file_count)
+		return cli_misuse(
+			"no file was named",
+			"record one with `upmu stat -I 1000 -j -o run.jsonl COMMAND`, then "
+			"run `upmu report run.jsonl -o run.html`",
+			"nothing to report on");
+	if (request->compares && request->file_count != 2)
+		return cli_misuse(
+			"it takes two: the run before, and the run after",
+			"put each side's repeats in one file, with stat -r, --append or cat",
+			"--compare was given %zu file%s", request->file_count,
+			request->file_count == 1 ? "" : "s");
+	if (request->compares && request->is_perfetto)
+		return cli_misuse("a trace has no place for the table of changes",
+		                  "leave out --compare to have both runs in one trace",
+		                  "--compare conflicts with --format perfetto");
+	if (!request->output && isatty(STDOUT_FILENO))
+		return cli_misuse("standard output is a terminal", "add -o FILE",
+		                  "the report has nowhere to go");
+	for (size_t i = 0; request->output && i < request->file_count; i++)
+		if (would_replace(request->output, request->files[i]))
+			return cli_misuse("it is one of the inputs", "give -o another name",
+			                  "will not write to %s", request->output);
+	return 0;
+}
+
+static void tell_of_skipped_lines(const struct input *input)
+{
+	struct buffer skipped = {0}, out = {0};
+
+	put_skipped_lines(&skipped, input);
+	if (skipped.length) {
+		escape_terminal(&out, input->name);
+		buffer_format(&out, ": %s\n", buffer_string(&skipped));
+		buffer_say(&out);
+	}
+	buffer_free(&skipped);
+}
+
+static bool has_times(const struct report_data *data)
+{
+	for (size_t i = 0; i < data->inputs.count; i++)
+		for (int tool = 0; tool < TOOL_COUNT; tool++)
+			if (data->inputs.all[i]->clocks[tool][true].run_count)
+				return true;
+	return false;
+}
+
+/* The output is opened only now, so that bad input leaves an earlier report as it was. */
+static int write_report(struct report_data *data, const struct request *request)
+{
+	const char *name = request->output ? request->output : "standard output";
+
+	if (request->is_perfetto && !has_times(data))
+		return cli_fail("no line has a time",
+		                "record with -I, or leave out --format perfetto",
+		                "there is nothing to put in a trace");
+
+	int fd = request->output ? open(name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)
+	                         : STDOUT_FILENO;
+	if (fd < 0)
+		return fail_write(name, errno);
+	int result = request->is_perfetto ? write_perfetto(data, fd, name)
+	                                  : write_html_page(data, request->compares, fd, name);
+	if (request->output && close(fd) && !result)
+		return fail_write(name, errno);
+	return result;
+}
+
+static int run_report(struct option_parser *parser)
+{
+	struct report_data data = {0};
+	struct request request = {0};
+	int result;
+
+	while ((result = option_next(parser)) > 0 &&
+	       (result = take_option(&request, parser, result)) == 0)
+		continue;
+	if (result || (result = check_request(&request)) || (result = json_value_load()))
+		return result;
+	for (size_t i = 0; !result && i < request.file_count; i++)
+		if ((result = read_run_file(&data, request.files[i], request.skips_damage)) == 0)
+			tell_of_skipped_lines(data.inputs.all[i]);
+	if (!result) {
+		summarise_data(&data);
+		result = write_report(&data, &request);
+	}
+	report_data_free(&data);
+	return result;
+}
+
+const struct subcommand report_subcommand = {
+	.name = "report",
+	.summary = "Turn recorded runs into an HTML page or a Perfetto trace",
+	.usage = "[OPTIONS] RUN.jsonl...",
+	.epilogue =
+		"It reads `upmu stat -j`, `perf stat -j`, `upmu top -j` and `upmu sched --log`.\n"
+		"`-` is standard input. See upmu-report(1).\n",
+	.options = report_options,
+	.run = run_report,
+};

@@ -1,0 +1,295 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the page draws. A long run is thinned to columns, each of which keeps the mean, the least
+ * and the greatest of its intervals, so that no peak is lost.
+ */
+#include <math.h>
+#include <stdlib.h>
+
+#include "cli/output/escape.h"
+#include "cli/report/output.h"
+
+#define MOST_CHARTS 64
+#define MOST_LINES 6
+#define MOST_HEAT_MAPS 16
+#define MOST_HEAT_ROWS 1024
+#define MOST_PAUSE_LANES 12
+#define MOST_DECISION_LANES 24
+
+/* The ticks from `first` up to `limit`, of which the first and the last have rates. */
+struct column {
+	size_t first;
+	size_t limit;
+};
+
+typedef LIST_OF(struct column) column_list;
+
+static column_list columns_of(const struct clock *clock, size_t most)
+{
+	const struct tick *ticks = clock->ticks.all;
+	size_t count = clock->ticks.count, last_slot = SIZE_MAX;
+	double width = (ticks[count - 1].end - ticks[0].end) / (double)most;
+	column_list columns = {0};
+
+	for (size_t i = 0; i < count; i++) {
+		size_t slot = count > most && width > 0
+		                      ? (size_t)((ticks[i].end - ticks[0].end) / width)
+		                      : i;
+
+		if (!ticks[i].has_rate)
+			continue;
+		if (slot != last_slot)
+			LIST_ADD(columns, (struct column){.first = i});
+		columns.all[columns.count - 1].limit = i + 1;
+		last_slot = slot;
+	}
+	return columns;
+}
+
+static void put_short_number(struct buffer *out, double number)
+{
+	put_json_item(out, isfinite(number) ? "" : "null");
+	if (isfinite(number))
+		buffer_format(out, number >= 1e4 && number < 1e9 ? "%.0f" : "%.5g", number);
+}
+
+static void put_time(struct buffer *out, double seconds)
+{
+	put_json_item(out, "");
+	buffer_format(out, "%.10g", seconds);
+}
+
+static bool is_thinned(const column_list *columns)
+{
+	for (size_t i = 0; i < columns->count; i++)
+		if (columns->all[i].limit - columns->all[i].first > 1)
+			return true;
+	return false;
+}
+
+static void put_columns(struct buffer *out, const struct clock *clock, const column_list *columns)
+{
+	put_json_array(out, "starts");
+	for (size_t i = 0; i < columns->count; i++)
+		put_time(out, clock->ticks.all[columns->all[i].first].start);
+	buffer_char(out, ']');
+	put_json_array(out, "ends");
+	for (size_t i = 0; i < columns->count; i++)
+		put_time(out, clock->ticks.all[columns->all[i].limit - 1].end);
+	buffer_char(out, ']');
+	put_json_key(out, "isThinned");
+	buffer_text(out, is_thinned(columns) ? "true" : "false");
+}
+
+enum statistic {
+	MEAN,
+	LEAST,
+	GREATEST,
+	STATISTIC_COUNT,
+};
+
+struct column_values {
+	double of[STATISTIC_COUNT];
+	unsigned flaws;
+};
+
+static struct column_values values_in(struct rate_walk *walk, struct column column)
+{
+	const struct tick *ticks = walk->measure->clock->ticks.all;
+	struct column_values values = {{0, NAN, NAN}, 0};
+	double seconds = 0;
+
+	for (size_t i = column.first; i < column.limit; i++) {
+		double rate = rate_at(walk, i);
+
+		if (isnan(rate))
+			continue;
+		values.flaws |= walk->flaws;
+		values.of[MEAN] += rate * (ticks[i].end - ticks[i].start);
+		seconds += ticks[i].end - ticks[i].start;
+		if (!(rate >= values.of[LEAST]))
+			values.of[LEAST] = rate;
+		if (!(rate <= values.of[GREATEST]))
+			values.of[GREATEST] = rate;
+	}
+	values.of[MEAN] = seconds > 0 ? values.of[MEAN] / seconds : NAN;
+	if (seconds > 0 &&
+	    seconds < (ticks[column.limit - 1].end - ticks[column.first].start) * (1 - 1e-6))
+		values.flaws |= FLAW_INCOMPLETE;
+	return values;
+}
+
+/* Gives the statistics from `first` on. `flaws` has a hexadecimal digit for each column. */
+static void put_line(struct buffer *out, const struct measure *measure, const struct track *track,
+                     const column_list *columns, enum statistic first)
+{
+	static const char names[STATISTIC_COUNT][9] = {"mean", "least", "greatest"};
+	struct column_values *values = cli_zeroed(columns->count, sizeof *values);
+	struct rate_walk walk = {.measure = measure, .track = track};
+
+	for (size_t i = 0; i < columns->count; i++)
+		values[i] = values_in(&walk, columns->all[i]);
+	put_json_item(out, "{");
+	put_json_text(out, "label", track->label);
+	for (size_t statistic = first; statistic < STATISTIC_COUNT; statistic++) {
+		put_json_array(out, names[statistic]);
+		for (size_t i = 0; i < columns->count; i++)
+			put_short_number(out, values[i].of[statistic]);
+		buffer_char(out, ']');
+	}
+	put_json_key(out, "flaws");
+	buffer_char(out, '"');
+	for (size_t i = 0; i < columns->count; i++)
+		buffer_char(out, "0123456789abcdef"[values[i].flaws & 15]);
+	buffer_text(out, "\"}");
+	free(values);
+}
+
+void put_origin(struct buffer *out, const struct clock *clock)
+{
+	static const char tools[TOOL_COUNT][6] = {"stat", "top", "sched"};
+
+	put_json_number(out, "file", (double)clock->input->index);
+	put_json_text(out, "tool", tools[clock->tool]);
+}
+
+static void begin_plot(struct buffer *out, const struct measure *measure,
+                       const column_list *columns)
+{
+	put_json_item(out, "{");
+	put_origin(out, measure->clock);
+	put_json_text(out, "event", measure->event);
+	put_json_text(out, "unit", measure->rate_unit);
+	put_columns(out, measure->clock, columns);
+}
+
+static void put_chart(struct buffer *out, const struct measure *measure, size_t most_columns)
+{
+	column_list columns = columns_of(measure->clock, most_columns);
+	enum statistic first = is_thinned(&columns) ? MEAN : GREATEST;
+
+	begin_plot(out, measure, &columns);
+	if (measure->goal_name) {
+		put_json_number(out, "goal", measure->goal);
+		put_json_text(out, "goalName", measure->goal_name);
+	}
+	put_json_array(out, "lines");
+	if (measure->whole)
+		put_line(out, measure, measure->whole, &columns, first);
+	for (size_t i = 0; i < at_most(measure->consumers.count, MOST_LINES - !!measure->whole);
+	     i++)
+		if (!measure->whole || measure->consumers.all[i]->totals.mean != 0)
+			put_line(out, measure, measure->consumers.all[i], &columns, first);
+	buffer_text(out, "]}");
+	free(columns.all);
+}
+
+static void put_heat_map(struct buffer *out, const struct measure *measure, size_t most_columns)
+{
+	column_list columns = columns_of(measure->clock, most_columns);
+
+	begin_plot(out, measure, &columns);
+	put_json_number(out, "rowCount", (double)measure->places.count);
+	put_json_array(out, "lines");
+	for (size_t i = 0; i < at_most(measure->places.count, MOST_HEAT_ROWS); i++)
+		put_line(out, measure, measure->places.all[i], &columns, GREATEST);
+	buffer_text(out, "]}");
+	free(columns.all);
+}
+
+static bool any_has_rates(const track_list *tracks)
+{
+	for (size_t i = 0; i < tracks->count; i++)
+		if (!isnan(tracks->all[i]->peak))
+			return true;
+	return false;
+}
+
+/* Returns how many were left out. */
+static size_t put_plots(struct buffer *out, const struct report_data *data, struct detail detail)
+{
+	size_t charts = 0, maps = 0;
+
+	put_json_array(out, "charts");
+	for (size_t i = 0; i < data->measures.count; i++) {
+		const struct measure *measure = data->measures.all[i];
+		bool has_rates = measure->whole && !isnan(measure->whole->peak);
+
+		if ((has_rates || any_has_rates(&measure->consumers)) && ++charts <= MOST_CHARTS)
+			put_chart(out, measure, detail.line_columns);
+	}
+	buffer_char(out, ']');
+	put_json_array(out, "heatMaps");
+	for (size_t i = 0; i < data->measures.count; i++)
+		if (any_has_rates(&data->measures.all[i]->places) && ++maps <= MOST_HEAT_MAPS)
+			put_heat_map(out, data->measures.all[i], detail.heat_columns);
+	buffer_char(out, ']');
+	return charts - at_most(charts, MOST_CHARTS) + maps - at_most(maps, MOST_HEAT_MAPS);
+}
+
+/* A mark is [start, end, count, seconds paused, text]. Its first decision speaks for the rest. */
+static void put_lane(struct buffer *out, const struct lane *lane, size_t most_marks)
+{
+	const struct decision *next = lane->decisions.all, *end = next + lane->decisions.count;
+	double width = lane->decisions.count > most_marks
+	                       ? (end[-1].time - next->time) / (double)most_marks
+	                       : -1;
+	struct buffer text = {0};
+
+	put_json_item(out, "{");
+	put_origin(out, &lane->input->clocks[TOOL_SCHED][true]);
+	put_json_text(out, "name", lane->name);
+	put_json_number(out, "count", (double)lane->decisions.count);
+	put_json_number(out, "paused", lane->has_pauses ? lane->paused_seconds : NAN);
+	put_json_array(out, "marks");
+	while (next < end) {
+		const struct decision *first = next;
+		double paused = 0;
+
+		for (; next < end && (next == first || next->time - first->time <= width); next++)
+			paused += next->end - next->time;
+		put_json_item(out, "[");
+		put_time(out, first->time);
+		put_time(out, next[-1].end);
+		put_short_number(out, (double)(next - first));
+		put_short_number(out, paused);
+		text.length = 0;
+		if (!lane->has_pauses && *first->target)
+			buffer_format(&text, "%s%s", first->target, *first->reason ? ": " : "");
+		buffer_text(&text, first->reason);
+		if (first->amount_name)
+			buffer_format(&text, " (%s %.4g)", first->amount_name, first->amount);
+		buffer_char(out, ',');
+		put_json_string(out, buffer_string(&text));
+		buffer_char(out, ']');
+	}
+	buffer_text(out, "]}");
+	buffer_free(&text);
+}
+
+static size_t put_lanes(struct buffer *out, const struct report_data *data, size_t most_marks)
+{
+	size_t room[] = {[false] = MOST_DECISION_LANES, [true] = MOST_PAUSE_LANES}, left_out = 0;
+
+	put_json_array(out, "lanes");
+	for (size_t i = 0; i < data->lanes.count; i++) {
+		const struct lane *lane = data->lanes.all[i];
+
+		if (lane->decisions.count && !room[lane->has_pauses]) {
+			left_out++;
+		} else if (lane->decisions.count) {
+			room[lane->has_pauses]--;
+			put_lane(out, lane, most_marks);
+		}
+	}
+	buffer_char(out, ']');
+	return left_out;
+}
+
+void put_timeline(struct buffer *out, const struct report_data *data, struct detail detail)
+{
+	size_t left_out = put_plots(out, data, detail);
+
+	left_out += put_lanes(out, data, detail.line_columns);
+	put_json_number(out, "plotsLeftOut", (double)left_out);
+}
