@@ -20,6 +20,7 @@ benchmarks = {
   'sched-budget': {'sources': 'sched/budget.c'},
   'sched-protect': {'sources': 'sched/protect.c'},
   'sched-spread': {'sources': 'sched/spread.c'},
+  'serve': {},
   'startup': {},
   'stat': {},
   'trace': {'peers': [opencsd]},

@@ -291,6 +291,9 @@ void http_publish(struct http *http, struct buffer *page)
 	/* Clients that are still being sent the old one hold it. */
 	if (*response)
 		mhd.MHD_destroy_response(*response);
+	*response = NULL;
+	if (!page)
+		return;
 	*response = mhd.MHD_create_response_from_buffer(page->length, page->data,
 	                                                MHD_RESPMEM_MUST_FREE);
 	if (*response)

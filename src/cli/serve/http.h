@@ -20,7 +20,10 @@ int http_fd(const struct http *http);
 uint64_t http_deadline_ns(const struct http *http, uint64_t now_ns);
 void http_run(struct http *http);
 
-/* Takes the page's memory, and sends it to every scrape until the next. */
+/*
+ * Takes the page's memory, and sends it to every scrape until the next. NULL only lets the last one
+ * go, so that its memory can hold the next.
+ */
 void http_publish(struct http *http, struct buffer *page);
 
 /* The server's own metrics. */

@@ -39,8 +39,7 @@ void http_run(struct http *http)
 
 void http_publish(struct http *http, struct buffer *page)
 {
-	(void)http;
-	buffer_free(page);
+	(void)http, (void)page;
 }
 
 void http_put_counts(const struct http *http, struct buffer *out)

@@ -54,7 +54,9 @@ static void put_page(struct server *server, struct buffer *page)
 {
 	struct buffer labels = {0};
 
-	buffer_enlarge(page, server->page_bytes);
+	/* Pages grow slowly, and doubling would leave a hole in the heap. */
+	page->capacity = server->page_bytes + server->page_bytes / 8;
+	page->data = cli_resize(NULL, page->capacity, 1);
 	for (size_t i = 0; i < server->collector_count; i++)
 		server->collectors[i]->put(server->collectors[i], page);
 	catalogue_put_info(&server->catalogue, page);
@@ -78,6 +80,7 @@ static void refresh_for_scrape(void *context)
 	take_reading(server);
 	if (server->is_published)
 		return;
+	http_publish(server->http, NULL);
 	put_page(server, &page);
 	http_publish(server->http, &page);
 	server->is_published = true;
