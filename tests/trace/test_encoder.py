@@ -105,6 +105,12 @@ class OpenCsd(EncoderTest):
         self.assertEqual(len(linked().images), 3)
         self.assert_follows_log(self.decode(), linked())
 
+    def test_address_filters(self):
+        filters = [tour().addresses_of(name) for name in ("sort", "draw")]
+        recording = Recording([tour()], [Features(**EVERYTHING)], filters=filters)
+        write_snapshot(recording, self.folder)
+        assert_same_lines(self, self.decode(), recording.events())
+
     def test_a_long_trace_repeats_the_run(self):
         recording = Recording([tour()], [Features(return_stack=True)])
         repeats = write_snapshot(recording, self.folder, size=8000)

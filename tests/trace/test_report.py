@@ -5,6 +5,7 @@ import collections
 import functools
 import json
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -15,8 +16,8 @@ from encoder.features import Features
 from encoder.perf_data import Layout, write_perf_data
 from encoder.recording import Recording
 from encoder.snapshot import write_snapshot
-from generated import SETS, TraceTest, crowd, kernel, linked, path_of, run_of, tour
-from support import SHARED, SOURCE
+from generated import SEEDS, SETS, TraceTest, crowd, kernel, linked, path_of, run_of, tour
+from support import PATIENCE, SHARED, SOURCE
 
 # None of these loses anything.
 LOSSLESS = Features(
@@ -218,6 +219,17 @@ class Stacks(ReportTest):
             tails = {stack.removeprefix("signalled-A64;start") for stack in stacks}
             self.assertEqual({tail for tail in tails if ";start" not in tail}, expected)
 
+    def test_an_address_filter_hides_callers_and_callees_but_no_count(self):
+        names, true = ("main", "sort", "draw"), stacks_in(tour(), ["tour-A64", "[unknown]"])
+        path = self.record(tour(), LOSSLESS, filters=[*map(tour().addresses_of, names)])
+        self.assertEqual(self.counts(path), {name: counts_in(tour())[name] for name in names})
+        expected = collections.Counter()
+        for stack, count in true.items():
+            if stack.endswith(names):
+                stack = re.sub("(;(interpret|mix))+", ";[unknown]", stack.replace(";start", ""))
+                expected[stack] += count
+        self.assertEqual(self.stacks(path), expected)
+
     def test_callbacks_and_longjmp(self):
         stacks = self.stacks(self.record(linked()))
         self.assertEqual(sum(stacks.values()), len(linked().log))
@@ -287,6 +299,31 @@ class Names(ReportTest):
         self.assertEqual(self.counts(path), expected)
         self.objcopy("--only-keep-debug", path_of(linked()), "tour.debug")
         self.assertEqual(list(self.counts(path)), ["[tour-A64]"])
+
+    def test_without_libelf_the_counts_are_by_file(self):
+        (self.folder / "libelf.so.1").touch()
+        command = "trace", "report", "-j", self.record(linked())
+        result = self.run_upmu(*command, env={"LD_LIBRARY_PATH": str(self.folder)})
+        counts = by_function(map(json.loads, result.stdout.splitlines()))
+        self.assertEqual(counts.keys(), {"[linked-A64]", "[libc.so.6]", "[ld-linux-aarch64.so.1]"})
+        self.assertEqual(result.stderr.count("libelf1"), 1)
+
+    def test_damaged_symbols_and_lines_cost_no_instruction(self):
+        elf, chance = tour().images[0].elf, random.Random(1)
+        path = self.record(tour(), layout=Layout(directory=self.folder))
+        for _ in range(10 * len(SEEDS)):
+            data = bytearray(elf.data)
+            for _ in range(chance.choice((3, 30, 100))):
+                at = chance.randrange(elf.code[0].offset + elf.code[0].size, len(data))
+                data[at] = chance.choice((0, 255, chance.randrange(256)))
+            (self.folder / elf.path.name).write_bytes(data)
+            rows = self.rows(path)
+            self.assertEqual(sum(row["instructions"] for row in rows), len(tour().log))
+            for form in "lcov", "llvm":
+                flags = "--format", form, "--binary", elf.path.name, path
+                process = self.start([self.upmu, "trace", "report", *flags])
+                self.assertNotRegex(process.communicate(timeout=PATIENCE)[1], b"Sanitizer|runtime")
+                self.assertIn(process.returncode, (0, 1))
 
     def test_odd_names_stay_text(self):
         elf = tour().images[0].elf

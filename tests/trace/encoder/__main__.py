@@ -44,6 +44,7 @@ def parse():
     add("--flag", action="append", default=[], help="for the compiler, as in --flag=-O0")
     add("--bias", type=lambda text: int(text, 0), help="added to the program's own addresses")
     add("--kernel", action="store_true", help="trace a stand-in kernel's exception handler")
+    add("--filter", action="append", default=[], help="a function to trace, and none but these")
     add("--processes", type=int, default=1)
     add("--cpus", type=int, default=1)
     add("--time-slice", type=int, default=1 << 62, help="in blocks")
@@ -67,14 +68,16 @@ def generate(options):
         flags = [f"-DROUNDS={options.rounds}", *options.flag]
         program = execution.build(program, folder / program.stem, options.set, flags)
     run = execution.run(program)
+    run = run if options.bias is None else run.moved(options.bias)
     recording = Recording(
-        [run if options.bias is None else run.moved(options.bias)] * options.processes,
+        [run] * options.processes,
         [features] * options.cpus,
         kernel=execution.kernel(folder) if options.kernel else None,
         time_slice=options.time_slice,
         migrate=options.migrate,
         system_wide=options.system_wide,
         trace_ids=range(options.trace_id, 0x70, 2),
+        filters=[run.addresses_of(name) for name in options.filter],
     )
     if options.perf:
         repeats = write_perf_data(recording, folder / "perf.data", layout, options.size)

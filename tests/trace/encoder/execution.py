@@ -82,6 +82,14 @@ class Execution:
             yield known[key]
             first = i + 1
 
+    def addresses_of(self, name):
+        """A function of the program, as a range for a filter."""
+        elf, bias = self.images[0]
+        for address, size, found in elf.functions:
+            if found == name:
+                return range(address + bias, address + bias + size)
+        raise ValueError(f"{self.name} has no function {name}")
+
     def moved(self, bias):
         """The same run of a position-independent program without libraries, loaded elsewhere."""
         ((elf, old),) = self.images

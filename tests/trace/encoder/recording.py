@@ -21,7 +21,8 @@ class Recording:
     """
     `features` has one Features for each CPU. A process runs `time_slice` blocks at a time, each
     time on the next CPU if `migrate`. A trace unit is turned off between slices, as when perf
-    follows a task, unless `system_wide`.
+    follows a task, unless `system_wide`. If there are `filters`, which are ranges of addresses,
+    only blocks that start in one are traced.
     """
 
     def __init__(
@@ -34,12 +35,13 @@ class Recording:
         migrate=False,
         system_wide=False,
         trace_ids=None,
+        filters=(),
     ):
         self.processes = dict(enumerate(executions, FIRST_PID))
         self.kernel, self.sessions = kernel, []
         clock = types.SimpleNamespace(now=0x123456789A)
         trace_ids = trace_ids or map(default_trace_id, itertools.count())
-        self.tracers = [Tracer(each, id, clock, kernel) for each, id in zip(features, trace_ids)]
+        self.tracers = [Tracer(*own, clock, kernel, filters) for own in zip(features, trace_ids)]
         waiting = {pid: collections.deque(run.blocks) for pid, run in self.processes.items()}
         started = {}
         for turn in itertools.count():

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """One CPU's trace unit: blocks in; packets out, with the lines that a decoder should print."""
 
+import itertools
 import random
 
 from . import packets
@@ -18,9 +19,9 @@ def start_of(block):
 class Tracer:
     """All CPUs share `clock`. `kernel` is a handler's Execution, or None to filter it out."""
 
-    def __init__(self, features, trace_id, clock, kernel):
+    def __init__(self, features, trace_id, clock, kernel, filters):
         self.features, self.trace_id, self.clock, self.kernel = features, trace_id, clock, kernel
-        self.events = []
+        self.events, self._filters = [], filters
         self._random = random.Random(features.seed * 128 + trace_id)
         self._packets = packets.Packets()
         self._undelivered = []  # events that wait for the next P0 element
@@ -251,11 +252,16 @@ class Tracer:
         self._undelivered.clear()
         self._on = self._synced = False
 
-    def _several(self, blocks):
+    def _several(self, block, later):
         """Perhaps traces some branches in an unusual way, and returns how many."""
         features = self.features
-        count = 0
-        while count < len(blocks) and blocks[count].kind in (DIRECT, INDIRECT):
+        periods = features.q_elements, features.transactions, features.overflows
+        if not (features.source_addresses or any(periods)):
+            return 0
+        blocks, count = [block, *itertools.islice(later, 7)], 0
+        for each in blocks:
+            if each.kind not in (DIRECT, INDIRECT) or not self._is_traced(each):
+                break
             count += 1
         if not count:
             return 0
@@ -264,42 +270,45 @@ class Tracer:
             if count:
                 self._source_address(blocks[:count])
             return count
-        for period, trace in (
-            (features.q_elements, self._q),
-            (features.transactions, self._transaction),
-            (features.overflows, self._overflow),
-        ):
+        for period, trace in zip(periods, (self._q, self._transaction, self._overflow)):
             if self._chance(period):
                 count = self._random.randint(1, count)
                 trace(blocks[:count])
                 return count
         return 0
 
+    def _is_traced(self, block):
+        return not self._filters or any(block.addresses[0] in each for each in self._filters)
+
+    def _trace(self, block, later):
+        """Takes from the deque `later` whatever it traces along with `block`."""
+        features = self.features
+        if self._chance(features.interrupts):
+            block = self._interrupt(block)
+        if block.kind != SVC:
+            count = self._several(block, later)
+            if not count:
+                self._atom(block)
+            for _ in range(count - 1):
+                later.popleft()
+        elif later and not features.system_calls:
+            later[0] = later[0]._replace(addresses=block.addresses + later[0].addresses)
+        else:
+            self._exception(CALL, block.addresses, Place(block.end, block.set))
+
     def run(self, tid, blocks, limit):
         """Traces a thread from the deque `blocks`, until it ends or `limit` of them have run."""
-        features, self._tid = self.features, tid
-        unusual = features.source_addresses or features.q_elements
-        unusual = unusual or features.transactions or features.overflows
+        self._tid = tid
         remaining = max(len(blocks) - limit, 0)
-        if features.timestamps:
+        if self.features.timestamps and self._is_traced(blocks[0]):
             self._arrive(start_of(blocks[0]))
             self._timestamp()
         while len(blocks) > remaining:
-            block = blocks.popleft()
-            if self._chance(features.interrupts):
-                block = self._interrupt(block)
-            if block.kind == SVC and blocks and not features.system_calls:
-                blocks[0] = blocks[0]._replace(addresses=block.addresses + blocks[0].addresses)
-            elif block.kind == SVC:
-                self._exception(CALL, block.addresses, Place(block.end, block.set))
-            elif unusual and (
-                count := self._several([block, *(blocks[i] for i in range(min(len(blocks), 7)))])
-            ):
-                for _ in range(count - 1):
-                    blocks.popleft()
+            if self._is_traced(block := blocks.popleft()):
+                self._trace(block, blocks)
             else:
-                self._atom(block)
-        if blocks:
+                self._on = False
+        if blocks and self._is_traced(blocks[0]):
             blocks[0] = self._interrupt(blocks[0])
 
     def stop(self):
