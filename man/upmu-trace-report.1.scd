@@ -76,7 +76,8 @@ its _.gnu_debuglink_. Code that no symbol covers is counted as *[*_FILE_*]*.
 	Line and function coverage, for *genhtml*(1), of each file that ran and has
 	lines. A line that never ran has the count 0. Otherwise it has that of its
 	busiest instruction, added up over its inlined copies. An optimiser moves and
-	merges lines, so build with *-O0* where each must be exact.
+	merges lines, so build with *-O0* where each must be exact. A function or an
+	inlined call that ran, but whose start was not traced, counts 1.
 
 	Source files that cannot be read are left out with a warning, unless none
 	can be.
