@@ -43,6 +43,24 @@ test_programs += {'json_lines': {'sources': json_value_source + files(
   'cli/test_json_lines.c',
 )}}
 
+# The lab runs these again: they meet the real kernel, or code that differs on arm64.
+also_in_guest = [
+  'app_commands',
+  'app_firing',
+  'app_inside',
+  'cgroups',
+  'command',
+  'fork',
+  'limits',
+  'region_markers',
+  'registers',
+  'rights',
+  'rings',
+  'sources',
+  'syntax',
+  'targets',
+]
+
 foreach name, program : test_programs
   test(name,
     executable('test_' + name,
@@ -52,7 +70,7 @@ foreach name, program : test_programs
     env: program.get('env', {}),
     depends: program.get('depends', []),
     protocol: 'tap',
-    suite: program.get('suite', 'unit'),
+    suite: [program.get('suite', 'unit'), name in also_in_guest ? ['guest'] : []],
     timeout: 120,
   )
 endforeach

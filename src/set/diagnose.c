@@ -162,10 +162,10 @@ static struct upmu_refusal find_bad_place(struct upmu_set *set, const struct upm
 			"choose other CPUs, or use a root that describes the running machine");
 	if (code == 0 && failure->place.cgroup_fd >= 0 && upmu_try_place(failure->place) != 0)
 		return REFUSAL("the kernel cannot count this cgroup: it has been removed, or the "
-		               "perf_event "
-		               "controller is missing or bound to another hierarchy",
+		               "perf_event controller is missing or bound to another hierarchy",
 		               "check that /proc/cgroups lists perf_event, and name a cgroup of "
-		               "its hierarchy");
+		               "its hierarchy; on version 2, enable any controller in the root's "
+		               "cgroup.subtree_control");
 	return NO_CAUSE;
 }
 

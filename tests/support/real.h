@@ -19,7 +19,9 @@
 #define assert_faults(value_, pages)                                                               \
 	do {                                                                                       \
 		struct upmu_value faults_ = (value_);                                              \
-		assert_string_equal(upmu_quality_name(faults_.quality), "measured");               \
+		if (faults_.quality != UPMU_MEASURED)                                              \
+			fail_msg("it is %s: %s", upmu_quality_name(faults_.quality),               \
+			         faults_.note);                                                    \
 		assert_in_range(faults_.count, pages, (pages) + FAULT_SLACK);                      \
 	} while (0)
 

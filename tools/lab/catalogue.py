@@ -68,10 +68,10 @@ def guest_tests() -> list[Test]:
 
 
 def unit_tests(build: Path) -> list[Test]:
-    """The C programs of Meson's suite `unit`, from the cross build."""
+    """The C programs of Meson's suite `guest`, from the cross build."""
     tests = []
     for entry in json.loads((build / "meson-info/intro-tests.json").read_text()):
-        in_suite = any(suite.endswith(":unit") for suite in entry["suite"])
+        in_suite = any(suite.endswith(":guest") for suite in entry["suite"])
         if in_suite and Path(entry["cmd"][0]).is_relative_to(build):
             test = Test(f"unit/{entry['name']}", command=entry["cmd"], environment=entry["env"])
             # Emulation is about ten times slower.

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import shutil
 from pathlib import Path
 from typing import Iterator, Sequence
@@ -66,9 +67,9 @@ def provoke_mishaps(lab: guest.Lab) -> Iterator[Case]:
 def run(names: Sequence[str]) -> Iterator[Case]:
     tests = catalogue.guest_tests()
     known = [*(test.name for test in tests), UNIT, MISHAPS]
-    chosen = [Path(name).stem.removeprefix("test_") for name in names] or known
+    chosen = [re.sub(r"^(.*/)?test_|\.(c|sh)$", "", name) for name in names] or known
     for name in chosen:
-        if name not in known:
+        if name not in known and not name.startswith(f"{UNIT}/"):
             raise Failure(f"no such guest test: {name}; there are {' '.join(known)}")
 
     try:
@@ -93,8 +94,10 @@ def run(names: Sequence[str]) -> Iterator[Case]:
             yield unavailable(test.name, f"no modules: {reason}")
         except Failure as failure:
             yield Case(test.name, Status.FAILED, str(failure))
-    if UNIT in chosen:
-        runnable += catalogue.unit_tests(build)
+    units = {test.name: test for test in catalogue.unit_tests(build)}
+    runnable += [test for name, test in units.items() if UNIT in chosen or name in chosen]
+    for name in set(chosen) - {*known, *units}:
+        raise Failure(f"no such guest test: {name}; there are {' '.join(units)}")
 
     lab = assemble(sysroot, kernel, build, work)
     yield from guest.run_tests(lab, runnable)
