@@ -23,6 +23,8 @@ benchmarks = {
   'serve': {},
   'startup': {},
   'stat': {},
+  'switch': {'sources': 'switch/switch.c', 'peers': [libbpf]},
+  'top': {},
   'trace': {'peers': [opencsd]},
 }
 
@@ -42,6 +44,16 @@ foreach name, benchmark : benchmarks
     warning('the benchmark @0@ is left out: a peer is not installed'.format(name))
   endif
 endforeach
+
+if has_bpf
+  custom_target('least_bpf',
+    input: 'switch/least.bpf.c',
+    output: 'least.bpf.o',
+    depfile: 'least.bpf.d',
+    command: bpf_command + ['-I' + meson.project_source_root() / 'src'],
+    build_by_default: true,
+  )
+endif
 
 executable('idle', 'idle.c')
 executable('idle-with-events', 'idle.c', c_args: '-DWITH_EVENTS', dependencies: upmu_dep)

@@ -45,13 +45,17 @@ struct hook {
 
 struct hooked_cpu {
 	struct upmu_bpf_totals seen;
+	/* Where the program cannot read a counter's times: those at the last seal, and their gain.
+	 */
+	struct upmu_counts times[UPMU_TASKS_MAX_COUNTERS];
+	struct upmu_counts times_gained[UPMU_TASKS_MAX_COUNTERS];
 	size_t count;
 	int fds[UPMU_TASKS_MAX_COUNTERS];
 };
 
 int upmu_bpf_explain(int code)
 {
-	if (code == EPERM || code == EACCES)
+	if (code == EPERM)
 		return UPMU_FAIL(code, ("cannot use BPF"),
 		                 ("the kernel or a sandbox refuses BPF tracing to this process"),
 		                 ("run as root, or with CAP_BPF and CAP_PERFMON"));
@@ -83,6 +87,23 @@ static int run_flush(const struct hook *hook, enum upmu_bpf_request request, int
 	attr.test.cpu = cpu < 0 ? 0 : (__u32)cpu;
 	int result = call_bpf(BPF_PROG_TEST_RUN, &attr);
 	return result < 0 ? result : (int)attr.test.retval;
+}
+
+/* The verifier gives -EACCES for a call with bad arguments, and -EINVAL for an unknown helper. */
+static int try_reading_times(void)
+{
+	const struct bpf_insn program[] = {
+		{.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_perf_event_read_value},
+		{.code = BPF_JMP | BPF_EXIT},
+	};
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof attr);
+	attr.prog_type = BPF_PROG_TYPE_RAW_TRACEPOINT;
+	attr.insns = (uintptr_t)program;
+	attr.insn_cnt = UPMU_LENGTH(program);
+	attr.license = (uintptr_t) "Dual MIT/GPL";
+	return call_bpf(BPF_PROG_LOAD, &attr);
 }
 
 static int attach(struct hook *hook, size_t link, size_t program, const char *tracepoint)
@@ -152,7 +173,11 @@ static int open_hook(struct upmu_tasks *tasks)
 	hook->settings.counters = (__u32)tasks->counter_count;
 	hook->settings.software_counters = (__u32)tasks->software_count;
 	hook->settings.records = records_for(tasks, &hook->settings);
-	int result = upmu_bpf_load(&hook->settings, tasks->cpus.count, hook->fds);
+	int result = try_reading_times();
+	if (result == -EPERM)
+		return upmu_bpf_explain(EPERM);
+	hook->settings.lacks_times = result == -EINVAL;
+	result = upmu_bpf_load(&hook->settings, tasks->cpus.count, hook->fds);
 	if (result < 0)
 		return result;
 
@@ -203,12 +228,13 @@ static int open_cpu(struct upmu_tasks *tasks, int cpu)
 	const struct hook *hook = tasks->state;
 	struct upmu_bpf_cpu *shared = shared_of(hook, cpu);
 	struct hooked_cpu *own = tasks->cpus.items[cpu].state = calloc(1, sizeof *own);
+	union upmu_perf_attr base = {{0}};
 	int result = own ? 0 : -ENOMEM;
 
+	base.attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	while (result == 0 && own->count < tasks->counter_count) {
 		size_t slot = (size_t)cpu * tasks->counter_count + own->count;
-		int fd = upmu_column_open_on_cpu(&tasks->counters[own->count],
-		                                 (union upmu_perf_attr){{0}}, cpu, -1);
+		int fd = upmu_column_open_on_cpu(&tasks->counters[own->count], base, cpu, -1);
 
 		if (fd < 0)
 			return fd;
@@ -235,6 +261,42 @@ static void close_cpu(struct upmu_tasks *tasks, int cpu, bool after_fork)
 	free(own);
 }
 
+static uint64_t gain(uint64_t now, uint64_t before)
+{
+	return now > before ? now - before : 0;
+}
+
+static void read_times(const struct upmu_tasks *tasks, struct hooked_cpu *own)
+{
+	for (size_t i = tasks->software_count; i < tasks->counter_count; i++) {
+		struct upmu_counts now = own->times[i];
+
+		upmu_os_perf_read(own->fds[i], &now, sizeof now);
+		own->times_gained[i].enabled_ns = gain(now.enabled_ns, own->times[i].enabled_ns);
+		own->times_gained[i].running_ns = gain(now.running_ns, own->times[i].running_ns);
+		own->times[i] = now;
+	}
+}
+
+/* Without times of its own, a task is taken to have held the counter as often as its CPU did. */
+static struct upmu_counts counts_of(const struct upmu_tasks *tasks, int cpu, size_t counter,
+                                    struct upmu_bpf_reading gained, uint64_t time_ns)
+{
+	const struct hook *hook = tasks->state;
+	const struct hooked_cpu *own = tasks->cpus.items[cpu].state;
+	const struct upmu_counts *times = &own->times_gained[counter];
+
+	if (counter < tasks->software_count)
+		return (struct upmu_counts){.raw = gained.count};
+	if (!hook->settings.lacks_times)
+		return (struct upmu_counts){gained.count, gained.enabled_ns, gained.running_ns};
+	return (struct upmu_counts){
+		gained.count, time_ns,
+		times->running_ns >= times->enabled_ns
+			? time_ns
+			: upmu_portion(time_ns, times->running_ns, times->enabled_ns)};
+}
+
 static void take_record(struct upmu_tasks *tasks, int cpu, const struct upmu_bpf_record *record)
 {
 	struct upmu_who who = {
@@ -255,38 +317,31 @@ static void take_record(struct upmu_tasks *tasks, int cpu, const struct upmu_bpf
 	struct upmu_account *account = upmu_account_of(tasks, &who);
 	if (!account)
 		return;
+	account->is_blurred |= record->is_blurred != 0;
 	account->cells[UPMU_COLUMN_TIME].counts.raw += record->time_ns;
 	account->cells[UPMU_COLUMN_SWITCHES].counts.raw += record->switches;
-	for (size_t i = 0; i < tasks->counter_count; i++) {
-		const struct upmu_bpf_reading *gain = &record->counts[i];
-
-		upmu_counts_add(
-			&account->cells[UPMU_FIRST_COUNTER + i].counts,
-			(struct upmu_counts){gain->count, gain->enabled_ns, gain->running_ns});
-	}
-}
-
-static uint64_t gain(uint64_t now, uint64_t before)
-{
-	return now > before ? now - before : 0;
+	for (size_t i = 0; i < tasks->counter_count; i++)
+		upmu_counts_add(&account->cells[UPMU_FIRST_COUNTER + i].counts,
+		                counts_of(tasks, cpu, i, record->counts[i], record->time_ns));
 }
 
 static void take_totals(struct upmu_tasks *tasks, int cpu, const struct upmu_bpf_totals *now)
 {
 	struct hooked_cpu *own = tasks->cpus.items[cpu].state;
 	struct upmu_counts *totals = tasks->cpus.items[cpu].totals;
+	uint64_t time_ns = gain(now->counts->enabled_ns, own->seen.counts->enabled_ns);
 
-	totals[UPMU_COLUMN_TIME].raw += gain(now->counts->enabled_ns, own->seen.counts->enabled_ns);
+	totals[UPMU_COLUMN_TIME].raw += time_ns;
 	totals[UPMU_COLUMN_SWITCHES].raw += now->switches - own->seen.switches;
 	for (size_t i = 0; i < tasks->counter_count; i++) {
 		const struct upmu_bpf_reading *before = &own->seen.counts[i];
-		struct upmu_counts *total = &totals[UPMU_FIRST_COUNTER + i];
+		struct upmu_bpf_reading gained = {
+			now->counts[i].count - before->count,
+			gain(now->counts[i].enabled_ns, before->enabled_ns),
+			gain(now->counts[i].running_ns, before->running_ns)};
 
-		total->raw += now->counts[i].count - before->count;
-		if (!tasks->counters[i].may_wait)
-			continue;
-		total->enabled_ns += gain(now->counts[i].enabled_ns, before->enabled_ns);
-		total->running_ns += gain(now->counts[i].running_ns, before->running_ns);
+		upmu_counts_add(&totals[UPMU_FIRST_COUNTER + i],
+		                counts_of(tasks, cpu, i, gained, time_ns));
 	}
 	own->seen = *now;
 }
@@ -299,6 +354,8 @@ static void take_cpu(struct upmu_tasks *tasks, int cpu)
 	const char *ring =
 		(const char *)hook->mappings[RECORDS].start + (size_t)cpu * records * bytes;
 
+	if (hook->settings.lacks_times)
+		read_times(tasks, tasks->cpus.items[cpu].state);
 	for (__u32 position = shared->tail; position != shared->sealed; position++)
 		take_record(tasks, cpu, (const void *)(ring + (position & (records - 1)) * bytes));
 	take_totals(tasks, cpu, &shared->at_seal);

@@ -2,7 +2,6 @@
 #include "base/error.h"
 #include "tasks/bpf_load.h"
 
-/* NOLINTBEGIN(readability-non-const-parameter): the other definition writes to it. */
 int upmu_bpf_load(const struct upmu_bpf_settings *settings, size_t cpu_count,
                   int fds[static UPMU_BPF_LOADED_FDS])
 {
@@ -10,4 +9,3 @@ int upmu_bpf_load(const struct upmu_bpf_settings *settings, size_t cpu_count,
 	return UPMU_FAIL(ENOTSUP, ("cannot use BPF"), ("this upmu was built without BPF"),
 	                 ("install clang and libbpf-dev 1.0 or later, and build it again"));
 }
-/* NOLINTEND(readability-non-const-parameter) */

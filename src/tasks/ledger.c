@@ -41,16 +41,12 @@ struct upmu_account *upmu_account_of(struct upmu_tasks *tasks, const struct upmu
 	return account;
 }
 
-static uint64_t portion(uint64_t whole, uint64_t part, uint64_t parts)
-{
-	return (uint64_t)((unsigned __int128)whole * part / parts);
-}
-
 static uint64_t scaled(struct upmu_counts counts)
 {
 	if (counts.enabled_ns <= counts.running_ns)
 		return counts.raw;
-	return counts.running_ns ? portion(counts.raw, counts.enabled_ns, counts.running_ns) : 0;
+	return counts.running_ns ? upmu_portion(counts.raw, counts.enabled_ns, counts.running_ns)
+	                         : 0;
 }
 
 static void add_to_total(struct upmu_account *total, size_t column, struct upmu_counts counts)
@@ -100,7 +96,7 @@ static void settle_column(struct upmu_tasks *tasks, size_t column)
 	UPMU_EACH_IN(struct upmu_account, account, ledger->accounts)
 	{
 		so_far += account->cells[column].settled;
-		account->cells[column].settled = portion(total, so_far, sum) - given;
+		account->cells[column].settled = upmu_portion(total, so_far, sum) - given;
 		given += account->cells[column].settled;
 	}
 }
@@ -129,7 +125,7 @@ static void share_out(struct upmu_tasks *tasks, struct upmu_task_event *event,
 		if (!weights)
 			break;
 		so_far += weight_of(event->weight, account);
-		account->cells[term->column].settled = portion(total, so_far, weights) - given;
+		account->cells[term->column].settled = upmu_portion(total, so_far, weights) - given;
 		given += account->cells[term->column].settled;
 	}
 	leave_unattributed(tasks, term->column, total - given);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "os/clock.h"
 #include "os/tasks.h"
 
 #define LEAST_SWEEP 1024
@@ -63,6 +64,7 @@ static bool is_same_start(uint64_t first, uint64_t second)
 }
 
 /* The latest thread with the ID. It is good until the next call, and NULL without memory. */
+/* NOLINTNEXTLINE(misc-no-recursion): only from a thread to its process. */
 static struct named_thread *latest(struct upmu_names_of_threads *names, pid_t pid, pid_t tid)
 {
 	struct named_thread *thread = upmu_table_find(&names->threads, UPMU_KEY((uint64_t)tid));
@@ -92,6 +94,7 @@ static struct named_thread *latest(struct upmu_names_of_threads *names, pid_t pi
 }
 
 /* Makes way for a new thread with the ID, whose forerunners' last records may be still to come. */
+/* NOLINTNEXTLINE(misc-no-recursion): to a fixed depth. */
 static void retire(struct upmu_names_of_threads *names, pid_t tid, uint64_t age)
 {
 	const struct named_thread *found =
@@ -114,7 +117,8 @@ static void retire(struct upmu_names_of_threads *names, pid_t tid, uint64_t age)
 
 static void note_birth(struct upmu_names_of_threads *names, const struct upmu_news *news)
 {
-	struct life life = {.start_ns = news->time_ns, .process_start_ns = news->time_ns};
+	uint64_t start_ns = news->time_ns + names->asleep_ns;
+	struct life life = {.start_ns = start_ns, .process_start_ns = start_ns};
 	const struct named_thread *other =
 		news->parent_tid > 0 ? latest(names, news->parent_pid, news->parent_tid) : NULL;
 
@@ -174,6 +178,11 @@ static bool is_worth_keeping(void *item, void *context)
 
 void upmu_names_catch_up(struct upmu_names_of_threads *names)
 {
+	uint64_t now_ns = upmu_os_now_ns(), asleep_ns = upmu_os_clock_ns(CLOCK_BOOTTIME) - now_ns;
+
+	/* A hardware counter takes no other clock. Being preempted here would seem like sleep. */
+	if (upmu_os_now_ns() - now_ns < upmu_os_ticks_to_ns(1) / 10)
+		names->asleep_ns = asleep_ns;
 	if (names->threads.count >= names->next_sweep) {
 		upmu_table_filter(&names->threads, is_worth_keeping, names);
 		names->next_sweep = names->threads.count + LEAST_SWEEP;

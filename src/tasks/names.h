@@ -4,7 +4,7 @@
 
 #include "tasks/tasks.h"
 
-/* A birth, a new name or an end. Times are on CLOCK_BOOTTIME. */
+/* A birth, a new name or an end. Times are on CLOCK_MONOTONIC. */
 struct upmu_news {
 	uint64_t time_ns;
 	uint32_t type; /* PERF_RECORD_FORK, PERF_RECORD_COMM or PERF_RECORD_EXIT */
@@ -21,6 +21,7 @@ struct upmu_names_of_threads {
 	struct upmu_arena arena; /* holds `news` */
 	UPMU_VECTOR(struct upmu_news) news;
 	uint64_t losses;
+	uint64_t asleep_ns; /* what CLOCK_BOOTTIME is ahead by */
 	size_t next_sweep;
 };
 

@@ -10,10 +10,11 @@
 	"it never had a counter while this ran, so its part is unattributed; fix: count fewer "    \
 	"events, or for longer"
 #define PARTLY_BLIND_NOTE "too low: on some CPUs or threads it never had a counter"
+#define BLURRED_NOTE "a context switch went unseen, so one stretch is not exactly this task's"
 #define GAP_NOTE "gap: a CPU left or arrived, and is counted from soon after it arrives"
 #define UNATTRIBUTED_NOTE                                                                          \
-	"what no task could be charged with: a buffer or the table was full, or a task had gone "  \
-	"or never had a counter"
+	"what no task could be charged with: a buffer or the table was full, a switch left no "    \
+	"sample, or a task had gone or never had a counter"
 #define UNSEEN_NOTE "only this user's processes are counted; fix: run with CAP_PERFMON"
 #define TICKS_NOTE                                                                                 \
 	"idle time is from /proc/stat, in clock ticks; the rest is other users' or unseen"
@@ -64,6 +65,7 @@ static int group(struct upmu_tasks *tasks, unsigned depth)
 		if (is_new || speaks_for_row(&who, &row->who))
 			row->who = who;
 		row->partly_blind |= account->partly_blind;
+		row->is_blurred |= account->is_blurred;
 		for (size_t column = 0; column < tasks->column_count; column++) {
 			upmu_counts_add(&row->cells[column].counts, account->cells[column].counts);
 			row->cells[column].settled += account->cells[column].settled;
@@ -167,6 +169,8 @@ static void note_waiting(const struct upmu_task_event *event, const struct upmu_
 		const struct upmu_cell *cell = &account->cells[term->column];
 
 		all_blind &= upmu_cell_is_blind(cell);
+		if (account->is_blurred && term->column != UPMU_COLUMN_SWITCHES)
+			worsen(value, UPMU_ESTIMATE, BLURRED_NOTE);
 		if (account->partly_blind & 1U << term->column)
 			worsen(value, UPMU_ESTIMATE, PARTLY_BLIND_NOTE);
 		else if (cell->counts.enabled_ns > cell->counts.running_ns)

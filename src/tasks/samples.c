@@ -14,6 +14,7 @@
 #include "tasks/streams.h"
 
 #define READING_HEAD_WORDS 4
+#define LONGEST_RECORD_BYTES 512
 
 struct sampler {
 	struct upmu_names_of_threads names;
@@ -173,44 +174,83 @@ static void charge_waiting(const struct reader *reader, struct upmu_account *acc
 			time_ns - stream->since_ns;
 }
 
-static void add_gain(const struct reader *reader, struct upmu_account *account, size_t column,
+/* What the counters gained over `whole_ns`, and whose that is. */
+struct claim {
+	struct upmu_account *account; /* or NULL */
+	uint64_t own_ns;
+	uint64_t whole_ns;
+};
+
+static uint64_t claimed(const struct claim *claim, uint64_t gain)
+{
+	return claim->own_ns == claim->whole_ns
+	               ? gain
+	               : upmu_portion(gain, claim->own_ns, claim->whole_ns);
+}
+
+static void add_gain(const struct reader *reader, const struct claim *claim, size_t column,
                      struct upmu_counts gain)
 {
 	upmu_counts_add(&reader->tasks->cpus.items[reader->cpu].totals[column], gain);
-	if (account)
-		upmu_counts_add(&account->cells[column].counts, gain);
+	if (claim->account)
+		upmu_counts_add(&claim->account->cells[column].counts,
+		                (struct upmu_counts){claimed(claim, gain.raw),
+		                                     claimed(claim, gain.enabled_ns),
+		                                     claimed(claim, gain.running_ns)});
 }
 
-/* The gain is the account's only if the leader has counted just the `switches` that we know of. */
+/*
+ * The leader counts even the switches that leave no sample, as when a kernel withholds a task's. If
+ * the runner is known to have had most of the time since the last sample, it gets that part.
+ */
+static struct claim judge(const struct reader *reader, struct upmu_account *account,
+                          bool is_unbroken, uint64_t time_ns)
+{
+	const struct upmu_stream *stream = reader->stream;
+	struct claim part = {account, time_ns - stream->since_ns, time_ns - stream->last_ns};
+
+	if (stream->missed_switch) {
+		charge_waiting(reader, stream->has_lost ? NULL : account, time_ns);
+		return (struct claim){0};
+	}
+	if (is_unbroken)
+		return (struct claim){.account = account};
+	if (account)
+		account->is_blurred = true;
+	if (!account || stream->has_lost || stream->since_ns <= stream->last_ns ||
+	    time_ns <= stream->since_ns || part.own_ns < part.whole_ns / 2)
+		return (struct claim){0};
+	return part;
+}
+
+/* `switches` is how many the leader should have counted since the last reading. */
 static void charge(const struct reader *reader, struct upmu_account *account,
                    const struct upmu_stream_reading *now, uint64_t switches, uint64_t time_ns)
 {
 	struct upmu_stream *stream = reader->stream;
 	struct upmu_stream_reading *last = &stream->last;
+	struct claim claim =
+		judge(reader, account, now->switches - last->switches == switches, time_ns);
 	struct upmu_counts gain = {0};
 
-	if (now->switches - last->switches != switches) {
-		account = NULL;
-	} else if (stream->missed_switch) {
-		charge_waiting(reader, account, time_ns);
-		account = NULL;
-	}
 	if (reader->is_first) {
-		add_gain(reader, account, UPMU_COLUMN_TIME,
+		add_gain(reader, &claim, UPMU_COLUMN_TIME,
 		         (struct upmu_counts){.raw = now->enabled_ns - last->enabled_ns});
-		add_gain(reader, account, UPMU_COLUMN_SWITCHES,
-		         (struct upmu_counts){.raw = now->switches - last->switches});
+		reader->tasks->cpus.items[reader->cpu].totals[UPMU_COLUMN_SWITCHES].raw +=
+			now->switches - last->switches;
+		if (account)
+			account->cells[UPMU_COLUMN_SWITCHES].counts.raw += switches;
 	} else {
 		gain.enabled_ns = now->enabled_ns - last->enabled_ns;
 		gain.running_ns = now->running_ns - last->running_ns;
 	}
 	for (size_t i = 0; i < stream->count; i++) {
 		gain.raw = now->values[i] - last->values[i];
-		add_gain(reader, account, UPMU_FIRST_COUNTER + stream->first + i, gain);
+		add_gain(reader, &claim, UPMU_FIRST_COUNTER + stream->first + i, gain);
 	}
 	memcpy(last, now, (READING_HEAD_WORDS + stream->count) * sizeof(uint64_t));
-	stream->missed_switch = false;
-	stream->since_ns = time_ns;
+	stream->missed_switch = stream->has_lost = false;
+	stream->since_ns = stream->last_ns = time_ns;
 }
 
 /* False if it comes after the cut. */
@@ -287,6 +327,12 @@ static struct upmu_runner hear_witness(struct upmu_sampled_cpu *own, uint64_t *t
 	return seen;
 }
 
+static void note_loss(struct upmu_stream *stream)
+{
+	stream->runner = (struct upmu_runner){-1, -1};
+	stream->has_lost = true;
+}
+
 static void take_records(const struct reader *reader)
 {
 	struct upmu_stream *stream = reader->stream;
@@ -298,11 +344,14 @@ static void take_records(const struct reader *reader)
 		uint32_t type = upmu_ring_header(ring, at).type;
 
 		if (type == PERF_RECORD_LOST)
-			stream->runner = (struct upmu_runner){-1, -1};
+			note_loss(stream);
 		if ((type == PERF_RECORD_SAMPLE && !take_sample(reader, at)) ||
 		    (type == PERF_RECORD_SWITCH_CPU_WIDE && !take_switch(reader, at)))
 			break;
 	}
+	/* The kernel tells of a loss only once it has room again. */
+	if (at == head && upmu_ring_head(ring) - ring->tail + LONGEST_RECORD_BYTES > ring->bytes)
+		note_loss(stream);
 	upmu_ring_consume(ring, at);
 }
 
@@ -319,10 +368,8 @@ static void take_cpu(struct upmu_tasks *tasks, int cpu)
 		take_records(&reader);
 		if (!stream->has_cut)
 			continue;
-		if (stream->cut.switches != stream->last.switches)
-			stream->runner = (struct upmu_runner){-1, -1};
-		else if (stream->runner.tid < 0 && seen_ns > stream->since_ns &&
-		         seen_ns <= stream->cut_ns)
+		if (stream->runner.tid < 0 && stream->cut.switches == stream->last.switches &&
+		    seen_ns > stream->since_ns && seen_ns <= stream->cut_ns)
 			stream->runner = seen;
 		charge(&reader, account_of(&reader, stream->runner, stream->cut_ns, 0),
 		       &stream->cut, 0, stream->cut_ns);
@@ -335,7 +382,7 @@ static void cut(struct upmu_stream *stream)
 {
 	ssize_t got = upmu_os_perf_read(stream->leader_fd, &stream->cut, sizeof stream->cut);
 
-	stream->cut_ns = upmu_os_clock_ns(CLOCK_BOOTTIME);
+	stream->cut_ns = upmu_os_now_ns();
 	stream->has_cut = got == (ssize_t)((READING_HEAD_WORDS + stream->count) * sizeof(uint64_t));
 }
 

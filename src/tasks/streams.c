@@ -19,7 +19,7 @@ static union upmu_perf_attr common_attr(void)
 		.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED |
 	                       PERF_FORMAT_TOTAL_TIME_RUNNING,
 		.use_clockid = 1,
-		.clockid = CLOCK_BOOTTIME,
+		.clockid = CLOCK_MONOTONIC,
 	};
 	return whole;
 }

@@ -31,6 +31,7 @@ struct upmu_stream {
 
 	struct upmu_stream_reading last; /* up to where tasks have been charged */
 	struct upmu_stream_reading cut;  /* where this collection ends */
+	uint64_t last_ns;
 	uint64_t cut_ns;
 	bool has_cut;
 	uint64_t scanned; /* the position up to which news has been taken */
@@ -38,6 +39,7 @@ struct upmu_stream {
 	uint64_t since_ns;  /* when the runner came in, or was last charged */
 	bool was_sampled;   /* the switch that is being told of had a sample */
 	bool missed_switch; /* one since `last` had none, as the group was waiting */
+	bool has_lost;      /* the ring has been full since `last` */
 };
 
 struct upmu_sampled_cpu {

@@ -72,6 +72,7 @@ struct upmu_account {
 	struct upmu_key key;
 	struct upmu_who who;
 	uint32_t partly_blind; /* a bit for each column that some of it never had a counter for */
+	bool is_blurred;       /* the start of one of its stretches was not seen */
 	struct upmu_cell cells[];
 };
 
@@ -174,6 +175,11 @@ int upmu_ledgers_open(struct upmu_tasks *tasks);
 struct upmu_account *upmu_account_of(struct upmu_tasks *tasks, const struct upmu_who *who);
 /* Closes the open ledger, so that its rows add up, and opens the next. */
 void upmu_ledger_close(struct upmu_tasks *tasks, uint64_t now_ns);
+
+static inline uint64_t upmu_portion(uint64_t whole, uint64_t part, uint64_t parts)
+{
+	return (uint64_t)((unsigned __int128)whole * part / parts);
+}
 
 static inline bool upmu_cell_is_blind(const struct upmu_cell *cell)
 {

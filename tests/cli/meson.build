@@ -40,6 +40,8 @@ foreach name : [
   'stat_regions',
   'stat_running',
   'stat_targets',
+  'top',
+  'top_screen',
   'usage',
 ]
   test(name, cli_python,

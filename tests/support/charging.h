@@ -123,6 +123,17 @@ static inline struct charged row_of_kind(struct upmu_tasks *tasks, enum upmu_row
 	return (struct charged){0};
 }
 
+/*
+ * Some sandboxes' kernels show no switch of certain tasks, which blurs the task that runs next. A
+ * test that needs an exact count tries again when the value says that this has happened.
+ */
+static inline bool is_blurred(const struct charged *charged)
+{
+	return charged->values->note && strstr(charged->values->note, "went unseen");
+}
+
+#define MOST_TRIES 100
+
 /* Has the worker do a job, and keeps the buffers empty meanwhile, however busy the machine. */
 static inline void work_while_dispatching(struct upmu_tasks *tasks, struct worker *worker,
                                           void (*job)(size_t), size_t amount)

@@ -60,11 +60,14 @@ static void a_process_has_the_faults_of_its_brief_threads(void **state)
 	workers_start(&worker, 1);
 	worker_do(&worker, tell_faults, (size_t)&truth[0]);
 	await_row(tasks, &worker);
-	worker_do(&worker, tell_faults, (size_t)&truth[0]);
-	work_while_dispatching(tasks, &worker, touch_in_new_threads, PAGES);
-	worker_do(&worker, tell_faults, (size_t)&truth[1]);
-	read_tasks(tasks);
-	struct charged process = row_of(tasks, UPMU_BY_PROCESS, worker.pid);
+	struct charged process;
+	for (int tries = 0; !tries || (is_blurred(&process) && tries < MOST_TRIES); tries++) {
+		worker_do(&worker, tell_faults, (size_t)&truth[0]);
+		work_while_dispatching(tasks, &worker, touch_in_new_threads, PAGES);
+		worker_do(&worker, tell_faults, (size_t)&truth[1]);
+		read_tasks(tasks);
+		process = row_of(tasks, UPMU_BY_PROCESS, worker.pid);
+	}
 	assert_in_range(truth[1] - truth[0], PAGES, 2 * PAGES);
 	assert_within(process.values->count, truth[1] - truth[0], 1);
 	assert_int_equal(process.values->quality, UPMU_MEASURED);
@@ -81,20 +84,26 @@ static void no_fault_falls_between_intervals(void **state)
 	long *truth = shared_numbers(2);
 	struct worker worker;
 	uint64_t sum = 0;
+	bool was_blurred = false;
 	char byte;
 
 	workers_start(&worker, 1);
 	worker_do(&worker, tell_faults, (size_t)&truth[0]);
 	await_row(tasks, &worker);
-	worker_do(&worker, tell_faults, (size_t)&truth[0]);
-	worker_tell(&worker, touch_in_new_threads, (size_t)5 * PAGES);
-	for (bool is_done = false; !is_done; usleep(5000)) {
-		is_done = recv(worker.channel, &byte, 1, MSG_PEEK | MSG_DONTWAIT) > 0;
-		read_tasks(tasks);
-		sum += row_of(tasks, UPMU_BY_PROCESS, worker.pid).values->count;
+	for (int tries = 0; !tries || (was_blurred && tries < MOST_TRIES); tries++) {
+		sum = was_blurred = 0;
+		worker_do(&worker, tell_faults, (size_t)&truth[0]);
+		worker_tell(&worker, touch_in_new_threads, PAGES);
+		for (bool is_done = false; !is_done; usleep(5000)) {
+			is_done = recv(worker.channel, &byte, 1, MSG_PEEK | MSG_DONTWAIT) > 0;
+			read_tasks(tasks);
+			struct charged process = row_of(tasks, UPMU_BY_PROCESS, worker.pid);
+			sum += process.values->count;
+			was_blurred |= is_blurred(&process);
+		}
+		worker_await(&worker);
+		worker_do(&worker, tell_faults, (size_t)&truth[1]);
 	}
-	worker_await(&worker);
-	worker_do(&worker, tell_faults, (size_t)&truth[1]);
 	assert_within(sum, truth[1] - truth[0], 1);
 	workers_end(&worker, 1);
 	upmu_tasks_close(tasks);
@@ -124,14 +133,16 @@ static void each_thread_has_its_own_counts_and_name(void **state)
 
 		assert_int_equal(thread.row.pid, workers->pid);
 		assert_string_equal(thread.row.name, names[i]);
-		assert_faults(thread.values[0], 2000 * i);
+		if (!is_blurred(&thread))
+			assert_faults(thread.values[0], 2000 * i);
 		assert_in_range(thread.values[1].count, 25, 1000);
 		assert_in_range(thread.row.cpu, 0, CPU_SETSIZE);
 		assert_in_range(clock_ns(CLOCK_BOOTTIME) - thread.row.start_ns, 0, 100000ULL * MS);
 	}
 	struct charged process = row_of(tasks, UPMU_BY_PROCESS, workers->pid);
 	assert_string_equal(process.row.name, "first");
-	assert_faults(process.values[0], 6000);
+	if (!is_blurred(&process))
+		assert_faults(process.values[0], 6000);
 
 	/* A process keeps its name and its start when its first thread has not run. */
 	read_tasks(tasks);
@@ -159,7 +170,7 @@ static void a_thousand_brief_processes_each_have_their_faults(void **state)
 	static pid_t pids[COUNT];
 	static long truth[COUNT];
 	struct upmu_tasks *tasks = open_with(state, "page-faults");
-	size_t found = 0;
+	size_t found = 0, blurred = 0;
 
 	for (size_t i = 0; i < COUNT; i++) {
 		struct rusage usage;
@@ -178,11 +189,14 @@ static void a_thousand_brief_processes_each_have_their_faults(void **state)
 
 		for (size_t i = 0; i < COUNT; i++)
 			if (pids[i] == process.row.pid) {
-				assert_within(process.values->count, truth[i], 1);
+				if (!is_blurred(&process))
+					assert_within(process.values->count, truth[i], 1);
+				blurred += is_blurred(&process);
 				found++;
 			}
 	}
 	assert_int_equal(found, COUNT);
+	assert_true(blurred < COUNT / 4);
 	upmu_tasks_close(tasks);
 }
 
@@ -279,7 +293,8 @@ static void time_adds_up_to_that_of_the_cpus(void **state)
 	assert_within(total_of(tasks, 0).value, (double)second.cpu_ns / MS, 0.001);
 	assert_int_equal(row_of_kind(tasks, UPMU_ROW_IDLE).row.cpu_ns, second.idle_ns);
 	/* A hypervisor's time is in ours, but not in the thread's own clock. */
-	assert_in_range(row_of(tasks, UPMU_BY_THREAD, gettid()).row.cpu_ns, 49 * MS,
+	struct charged self = row_of(tasks, UPMU_BY_THREAD, gettid());
+	assert_in_range(self.row.cpu_ns, is_blurred(&self) ? MS : 49 * MS,
 	                outside > own ? outside : own);
 	upmu_tasks_close(tasks);
 }
@@ -307,9 +322,11 @@ static void a_reused_pid_is_a_new_task(void **state)
 {
 	struct upmu_tasks *tasks = open_with(state, "page-faults");
 	pid_t pid = touch_as_pid(0, 1000);
-	uint64_t starts[4] = {0};
+	uint64_t reaped_ns[3] = {0};
+	int rows[4] = {0};
 
 	for (size_t life = 2; life < 4; life++) {
+		reaped_ns[life - 1] = clock_ns(CLOCK_BOOTTIME);
 		/* Its last switch comes after it can be reaped. */
 		usleep(20000);
 		touch_as_pid(pid, 1000 * life);
@@ -317,15 +334,16 @@ static void a_reused_pid_is_a_new_task(void **state)
 	read_tasks(tasks);
 	for (int row = assert_ok(upmu_tasks_group(tasks, UPMU_BY_PROCESS, 0)); row-- > 0;) {
 		struct charged process = charged_at(tasks, row);
-		size_t life = process.values->count / 1000;
 
 		if (process.row.pid != pid)
 			continue;
-		assert_in_range(life, 1, 3);
-		assert_faults(process.values[0], 1000 * life);
-		starts[life] = process.row.start_ns;
+		size_t life = 1 + (process.row.start_ns > reaped_ns[1]) +
+		              (process.row.start_ns > reaped_ns[2]);
+		if (!is_blurred(&process))
+			assert_faults(process.values[0], 1000 * life);
+		rows[life]++;
 	}
-	assert_true(0 < starts[1] && starts[1] < starts[2] && starts[2] < starts[3]);
+	assert_true(rows[1] == 1 && rows[2] == 1 && rows[3] == 1);
 	upmu_tasks_close(tasks);
 }
 
@@ -445,7 +463,8 @@ static void a_child_may_close_it_but_not_use_it(void **state)
 	read_tasks(tasks);
 	touch_pages(1000);
 	read_tasks(tasks);
-	assert_true(row_of(tasks, UPMU_BY_PROCESS, getpid()).values->count >= 1000);
+	struct charged self = row_of(tasks, UPMU_BY_PROCESS, getpid());
+	assert_true(self.values->count >= 1000 || is_blurred(&self));
 	upmu_tasks_close(tasks);
 }
 

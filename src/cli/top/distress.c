@@ -95,6 +95,7 @@ static void look_at(struct walk *walk, struct distress *distress, bool is_shown)
 }
 
 /* Gives the worst throttling in or beneath the cgroup at `walk->path`. */
+/* NOLINTNEXTLINE(misc-no-recursion): to a fixed depth. */
 static double visit(struct walk *walk, unsigned depth)
 {
 	char folder[2 * PATH_MAX];

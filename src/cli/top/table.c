@@ -94,7 +94,7 @@ static void put_name(struct frame *frame, const struct board *board, const struc
 		escape_terminal(out, *row->cgroup ? cgroup_name_of(namer, row->cgroup)->label
 		                                  : "(removed, or out of sight)");
 	} else {
-		escape_terminal(out, row->name);
+		escape_terminal(out, *row->name ? row->name : "(no name)");
 		if (strlen(row->cgroup) <= 1)
 			return;
 		buffer_align_left(out, start, TASK_NAME_ROOM);

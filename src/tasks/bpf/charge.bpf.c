@@ -114,7 +114,7 @@ static __always_inline struct upmu_bpf_record *append(struct upmu_bpf_cpu *cpu, 
 	if (used == settings.records / 2 || used == settings.records / 4 * 3)
 		bpf_ringbuf_output(&wakeups, &used, sizeof used, BPF_RB_FORCE_WAKEUP);
 	cpu->head++;
-	record->switches = record->time_ns = 0;
+	record->switches = record->time_ns = record->is_blurred = 0;
 #pragma unroll
 	for (__u32 i = 0; i < UPMU_BPF_MAX_COUNTERS; i++)
 		if (i < settings.counters)
@@ -158,6 +158,17 @@ static __always_inline __u64 advance(__u64 *last, __u64 now)
 	return (__s64)step < 0 ? 0 : step;
 }
 
+static __always_inline long read_counter(__u32 number, __u32 i, struct upmu_bpf_reading *now)
+{
+	__u32 slot = number * settings.counters + i;
+
+	if (!settings.lacks_times)
+		return bpf_perf_event_read_value(&counters, slot, (void *)now, sizeof *now);
+	now->count = bpf_perf_event_read(&counters, slot);
+	now->enabled_ns = now->running_ns = i == 0 ? bpf_ktime_get_ns() : 0;
+	return (__s64)now->count < 0;
+}
+
 /* Without a record the readings still move on, so the loss shows against the totals. */
 static __always_inline void charge(struct upmu_bpf_cpu *cpu, __u32 number,
                                    struct upmu_bpf_record *record)
@@ -168,8 +179,7 @@ static __always_inline void charge(struct upmu_bpf_cpu *cpu, __u32 number,
 
 		if (i >= settings.counters)
 			break;
-		if (bpf_perf_event_read_value(&counters, number * settings.counters + i,
-		                              (void *)&now, sizeof now))
+		if (read_counter(number, i, &now))
 			continue;
 		if (!record) {
 			*last = now;
@@ -192,7 +202,7 @@ static __always_inline void charge(struct upmu_bpf_cpu *cpu, __u32 number,
 SEC("tp_btf/sched_switch")
 int upmu_switch(const __u64 *arguments)
 {
-	struct task_struct *task = (void *)arguments[1];
+	struct task_struct *task = (void *)arguments[1], *next = (void *)arguments[2];
 	__u32 number = bpf_get_smp_processor_id();
 	struct upmu_bpf_cpu *cpu = bpf_map_lookup_elem(&cpus, &number);
 
@@ -203,11 +213,14 @@ int upmu_switch(const __u64 *arguments)
 	if (record) {
 		const __u64 *name = (const void *)&task->comm;
 
+		if (cpu->running != (__u32)task->pid)
+			record->is_blurred = 1;
 		record->switches++;
 		record->stamp = task->se.sum_exec_runtime;
 		record->name[0] = name[0];
 		record->name[1] = name[1];
 	}
+	cpu->running = (__u32)next->pid;
 	charge(cpu, number, record);
 	return 0;
 }
@@ -232,11 +245,14 @@ int upmu_flush(const __u64 *arguments)
 		return 0;
 	struct upmu_bpf_record *record =
 		request == UPMU_BPF_SEAL ? record_of(cpu, number, task, 0) : 0;
+	__u32 kernel_tid = (__u32)BPF_CORE_READ(task, pid);
 	if (record) {
+		record->is_blurred |= cpu->running != kernel_tid;
 		record->stamp = BPF_CORE_READ(task, se.sum_exec_runtime);
 		bpf_core_read(record->name, sizeof record->name, &task->comm);
 	}
 	charge(cpu, number, record);
+	cpu->running = kernel_tid;
 	cpu->at_seal = cpu->latest;
 	cpu->sealed = cpu->head;
 	cpu->is_live = 1;

@@ -2,14 +2,13 @@
 /* The little of the kernel that the program uses. libbpf finds each field in the running one. */
 #pragma once
 
-/* NOLINTBEGIN(bugprone-reserved-identifier): libbpf's headers need the kernel's names. */
+/* libbpf's headers need the kernel's names. */
 typedef unsigned char __u8;
 typedef unsigned short __u16, __be16;
 typedef int __s32;
 typedef unsigned __u32, __be32, __wsum;
 typedef long long __s64;
 typedef unsigned long long __u64;
-/* NOLINTEND(bugprone-reserved-identifier) */
 
 enum {
 	BPF_MAP_TYPE_ARRAY = 2,

@@ -16,6 +16,8 @@ struct upmu_bpf_settings {
 	__u32 counters;
 	__u32 software_counters; /* these come first, and never wait */
 	__u32 records;           /* for each CPU; a power of two */
+	/* Some builds of Linux 6.12 lack bpf_perf_event_read_value, so a reading has no times. */
+	__u32 lacks_times;
 };
 
 enum upmu_bpf_request {
@@ -42,6 +44,7 @@ struct upmu_bpf_record {
 	__u64 process_start_ns;
 	__s32 tid; /* in the caller's namespace; 0 for idle, and -1 outside it */
 	__s32 pid;
+	__u64 is_blurred; /* the switch to it was once not seen */
 	struct upmu_bpf_reading counts[UPMU_BPF_MAX_COUNTERS]; /* cut to `counters` */
 };
 
@@ -62,6 +65,7 @@ struct upmu_bpf_cpu {
 	__u32 sealed;
 	__u32 tail;    /* the library's to write */
 	__u32 is_live; /* likewise to clear */
+	__u32 running; /* the kernel's ID of the task that was last seen to come in */
 	struct upmu_bpf_totals latest;
 	struct upmu_bpf_totals at_seal;
 	struct upmu_bpf_hint hints[UPMU_BPF_INDEX_SETS][2];
