@@ -139,9 +139,10 @@ class Screen(CountingTest):
         self.see("cpu-migrations/s", absent="FAULT/s")
         self.tmux("resize-window", "-x", 140, "-y", 35)
         self.see(r"\A(.*\n){5}.*FAULT/s.*alignment-faults/s  NAME\n(.+\n){28}.*q quit\n\Z")
-        for columns, lines in ((30, 5), (2, 2), (1, 1)):
-            self.tmux("resize-window", "-x", columns, "-y", lines)
-            self.see(r"\A.*\n +CPU%  NAME\n" if lines == 5 else r"…\n\Z")
+        self.tmux("resize-window", "-x", 30, "-y", 5)
+        self.see(r"\A.*\n +CPU%  NAME\n")
+        self.tmux("resize-window", "-x", 3, "-y", 1)
+        self.see(r"\A\? …\n\Z")
         self.tmux("resize-window", "-x", 80, "-y", 24)
         self.see(r"\Aupmu top(.*\n){23}.*q quit\n\Z")
 
