@@ -45,8 +45,6 @@ test_programs += {'json_lines': {'sources': json_value_source + files(
 
 # The lab runs these again: they meet the real kernel, or code that differs on arm64.
 also_in_guest = [
-  'app_commands',
-  'app_firing',
   'app_inside',
   'cgroups',
   'command',
