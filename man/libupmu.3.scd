@@ -36,6 +36,8 @@ and as C++.
 :  A program's own events
 |  _upmu/region.h_
 :  Counts added up over marked stretches of code
+|  _upmu/tasks.h_
+:  The machine's counts, charged to threads, processes and cgroups
 |  _upmu/metric.h_
 :  Arithmetic over values
 |  _upmu/symbols.h_

@@ -19,6 +19,8 @@ ROOT = TOOLS.parent
 # The analyzer spends nearly all its time in the few functions that exhaust its budget of paths.
 # A sixth of the default budget keeps a full run short.
 ANALYZER_OPTIONS = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=40000"]
+# The build compiles these by a command of its own, which is not in the database.
+BPF_FLAGS = ["--", "-target", "bpf", "-O2", "-g", "-idirafter", "/usr/include", f"-I{ROOT / 'src'}"]
 FINDING = re.compile(r"^(.+?)(:\d+:\d+: error: .*?)(?:,-warnings-as-errors(]))?$", re.MULTILINE)
 
 
@@ -57,7 +59,8 @@ def main(arguments: list[str]) -> int:
         command += [f"--extra-arg={option}" for option in ANALYZER_OPTIONS]
 
         def check(file: Path) -> subprocess.CompletedProcess[str]:
-            return subprocess.run([*command, str(file)], capture_output=True, text=True)
+            flags = BPF_FLAGS if file.name.endswith(".bpf.c") else []
+            return subprocess.run([*command, str(file), *flags], capture_output=True, text=True)
 
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             failures = [result for result in pool.map(check, files) if result.returncode != 0]

@@ -9,6 +9,7 @@
 cycles_agree_with_perf_stat() {
 	tops=
 	for method in bpf samples threads; do
+		# shellcheck disable=SC2094 # the first is the method's name
 		"$UPMU" top -j -e cycles -I 500 --method $method >$method &
 		tops="$tops $!"
 		until [ -s $method ]; do
