@@ -114,7 +114,7 @@ _upmu() {
 			while read -r flag value; do
 				value_of[$flag]=$value
 			done < <(_upmu_options "${upmu[0]}" "${named[@]}")
-		elif [[ $subcommand == stat || $subcommand == 'sched '* ]]; then
+		elif [[ $subcommand == stat || $subcommand == 'trace record' || $subcommand == 'sched '* ]]; then
 			[[ ${words[i]} == -- ]] && ((i++))
 			if declare -F _command_offset >/dev/null; then
 				_command_offset "${starts[i]}"
@@ -146,7 +146,7 @@ _upmu() {
 			_upmu_offer '' < <("${upmu[0]}" "${named[@]}" --help 2>/dev/null |
 				sed -n 's/^  \([a-z][a-z]*\)  .*/\1/p')
 			;;
-		stat | 'sched '*) _upmu_value SCRIPT ;;
+		stat | 'trace record' | 'sched '*) _upmu_value SCRIPT ;;
 		'trace '*) _upmu_value FILE ;;
 		list | explain) _upmu_events ;;
 		report) _upmu_value FILE ;;

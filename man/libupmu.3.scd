@@ -40,6 +40,8 @@ and as C++.
 :  The machine's counts, charged to threads, processes and cgroups
 |  _upmu/metric.h_
 :  Arithmetic over values
+|  _upmu/capture.h_
+:  Recording CoreSight trace of tasks, CPUs or a region
 |  _upmu/symbols.h_
 :  The functions and source lines of an ELF file
 

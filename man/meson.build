@@ -17,6 +17,7 @@ foreach page : [
   'upmu-top.1',
   'upmu-trace.1',
   'upmu-trace-decode.1',
+  'upmu-trace-record.1',
   'upmu-trace-report.1',
 ]
   custom_target(page,

@@ -15,6 +15,8 @@ Tries each kind of measurement as this user, and prints on standard output
 *mem-bytes* and *energy* it names the source that would be used. *partly* there
 means a proxy, an estimate, or the machine's value in place of a task's.
 
+On a machine with CoreSight it lists each CPU's tracer, and the sinks.
+
 # OPTIONS
 
 *--verify*

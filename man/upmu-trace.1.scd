@@ -16,6 +16,9 @@ Decoding needs no Arm hardware and no privilege.
 
 # SUBCOMMANDS
 
+*record*
+	Capture trace, on an Arm machine. See *upmu-trace-record*(1).
+
 *decode*
 	Print what ran. See *upmu-trace-decode*(1).
 

@@ -100,6 +100,7 @@ subdir('trace/symbols')
 subdir('region')
 subdir('metric')
 subdir('trace')
+subdir('trace/capture')
 subdir('tasks')
 
 library_dependencies = [dependency('threads'), cc.find_library('dl', required: false)]

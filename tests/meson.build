@@ -31,6 +31,7 @@ subdir('tasks')
 subdir('app')
 subdir('trace/symbols')
 subdir('sched')
+subdir('trace/capture')
 subdir('examples')
 
 test_programs += {'json_lines': {'sources': json_value_source + files(

@@ -22,6 +22,7 @@
 #ifndef UPMU_TRACE_H
 #define UPMU_TRACE_H
 
+#include <upmu/capture.h>
 #include <upmu/upmu.h>
 
 #ifdef __cplusplus

@@ -42,6 +42,7 @@ foreach name : [
   'stat_targets',
   'top',
   'top_screen',
+  'trace_record',
   'usage',
 ]
   test(name, cli_python,

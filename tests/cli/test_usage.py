@@ -132,7 +132,7 @@ class Documented(CommandTest):
         return set(filter(None, sum(re.findall(r"^  (?:(-\w), |    )(--[a-z-]+)", text, re.M), ())))
 
     def test_help_manual_and_completion_have_the_same_flags(self):
-        for subcommand in [[], *([name] for name in SUBCOMMANDS), ["trace", "report"]]:
+        for subcommand in [[], *([name] for name in SUBCOMMANDS), ["trace", "report"], ["trace", "record"]]:
             with self.subTest(subcommand):
                 flags = self.flags_in_help(*subcommand)
                 self.assertIn("--root", flags)

@@ -24,6 +24,11 @@ MODULES = [
 ]
 
 
+def unpacked(module: Path) -> bytes:
+    data = module.read_bytes()
+    return lzma.decompress(data) if module.suffix == ".xz" else data
+
+
 def write_initramfs(archive: Path, sysroot: Path, kernel: Path) -> None:
     available = {path.name.partition(".")[0]: path for path in kernel.rglob("*.ko*")}
     with tempfile.TemporaryDirectory() as scratch:
@@ -37,9 +42,7 @@ def write_initramfs(archive: Path, sysroot: Path, kernel: Path) -> None:
             shutil.copy(GUEST / "support" / helper, tree / "bin")
         for place, name in enumerate(MODULES):
             if module := available.get(name):
-                data = module.read_bytes()
-                data = lzma.decompress(data) if module.suffix == ".xz" else data
-                (tree / f"modules/{place:02}-{name}.ko").write_bytes(data)
+                (tree / f"modules/{place:02}-{name}.ko").write_bytes(unpacked(module))
 
         paths = sorted(tree.rglob("*"))
         # Tests drop privileges, whatever the host's umask.

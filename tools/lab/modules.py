@@ -13,11 +13,14 @@ from pathlib import Path
 from commands import ROOT, Failure, build_folder, capture
 from lab import cross, debian
 from lab.catalogue import GUEST
+from lab.initramfs import unpacked
 
 SHIPPED = ROOT / "kmod"
 STAND_INS = GUEST / "modules"
 # Has make run sparse on every file.
 SPARSE = "C=2"
+# Debian's own, which tests load too.
+STOCK = ["configfs", "coresight"]
 
 
 def mirror(source: Path, copy: Path) -> None:
@@ -67,6 +70,9 @@ def build(series: str, *options: str) -> Path:
     for folder in (shipped, stand_ins):
         for name in (folder / "modules.order").read_text().splitlines():
             shutil.copy(folder / Path(name).with_suffix(".ko").name, loadable)
+    for name in STOCK:
+        stock = next(debian.kernel(series).rglob(f"{name}.ko*"))
+        (loadable / f"{name}.ko").write_bytes(unpacked(stock))
     return loadable
 
 

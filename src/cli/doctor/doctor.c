@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* upmu doctor: what this machine and user can measure, and how to get the rest. */
 #include <unistd.h>
+#include <upmu/capture.h>
 
 #include "cli/doctor/verify.h"
 #include "cli/options.h"
@@ -91,8 +92,10 @@ static int take_finding(const struct upmu_finding *finding, void *context)
 static int print_findings(struct upmu_machine *machine, bool json)
 {
 	struct doctor doctor = {.json = json, .terminal = terminal_of(STDOUT_FILENO)};
-	int result = upmu_diagnose(machine, take_finding, &doctor) ? cli_fail_library(NULL)
-	                                                           : buffer_print(&doctor.out);
+	int result = upmu_diagnose(machine, take_finding, &doctor) ||
+	                             upmu_capture_diagnose(machine, take_finding, &doctor)
+	                     ? cli_fail_library(NULL)
+	                     : buffer_print(&doctor.out);
 
 	buffer_free(&doctor.out);
 	footnotes_free(&doctor.fixes);

@@ -7,3 +7,4 @@ cli_sources += files(
   'troubles.c',
 )
 subdir('report')
+subdir('record')

@@ -15,6 +15,7 @@
 #define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
 
 static const struct subcommand *const members[] = {
+	&trace_record_subcommand,
 	&trace_decode_subcommand,
 	&trace_report_subcommand,
 };

@@ -8,6 +8,7 @@
 #include "cli/options.h"
 #include "cli/output/buffer.h"
 
+extern const struct subcommand trace_record_subcommand;
 extern const struct subcommand trace_decode_subcommand;
 extern const struct subcommand trace_report_subcommand;
 

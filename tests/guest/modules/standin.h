@@ -59,7 +59,7 @@ static int standin_set_rate(const char *text, const struct kernel_param *param)
 	return 0;
 }
 
-static const struct kernel_param_ops standin_rate_ops = {
+static const struct kernel_param_ops standin_rate_ops __maybe_unused = {
 	.set = standin_set_rate,
 };
 

@@ -1,0 +1,1 @@
+cli_sources += files('flags.c', 'record.c')

@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: MIT */
+/* Moves records and trace from the kernel's rings to the file, and keeps the tracers going. */
+#include "trace/bytes.h"
+#include "trace/capture/capture.h"
+
+#define AUX_FLAGS_WORD 3
+#define NOWHERE UINT64_MAX
+
+/* The records that wait in a ring. */
+struct backlog {
+	uint64_t head;
+	uint64_t last_aux;
+	bool is_truncated;
+};
+
+static struct backlog look_at(const struct upmu_ring *ring)
+{
+	struct backlog backlog = {upmu_ring_head(ring), NOWHERE, false};
+
+	for (uint64_t at = ring->tail; at < backlog.head; at += upmu_ring_header(ring, at).size)
+		if (upmu_ring_header(ring, at).type == PERF_RECORD_AUX) {
+			backlog.last_aux = at;
+			backlog.is_truncated |=
+				upmu_ring_word(ring, at, AUX_FLAGS_WORD) & PERF_AUX_FLAG_TRUNCATED;
+		}
+	return backlog;
+}
+
+static void take_aux(struct upmu_capture *capture, struct upmu_channel *channel, bool ends_early)
+{
+	struct upmu_slot record;
+
+	memcpy(&record, capture->record, sizeof record);
+	if (ends_early)
+		record.aux.flags |= PERF_AUX_FLAG_TRUNCATED;
+	capture->totals.truncations += !!(record.aux.flags & PERF_AUX_FLAG_TRUNCATED);
+	channel->has_interrupts |= record.aux.flags & UPMU_PERF_AUX_RAW;
+	/*
+	 * perf 6.1 finds a thread's trace only if its record names no CPU. Within one sink, the
+	 * frames' trace IDs say as much.
+	 */
+	if (channel->cpu < 0 && !(record.aux.flags & UPMU_PERF_AUX_RAW) && !capture->has_many_sinks)
+		record.trailer.cpu = -1;
+	memcpy(capture->record, &record, sizeof record);
+}
+
+/* False for the kinds that come at every switch, of which a flight recorder keeps only the last. */
+static bool take_record(struct upmu_capture *capture, struct upmu_channel *channel, uint32_t type,
+                        bool ends_early)
+{
+	switch (type) {
+	case PERF_RECORD_AUX:
+		take_aux(capture, channel, ends_early);
+		return false;
+	case PERF_RECORD_ITRACE_START:
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		return false;
+	case PERF_RECORD_MMAP2:
+		upmu_add_build_id(capture);
+		return true;
+	case UPMU_PERF_RECORD_HW_ID:
+		upmu_note_trace_id(capture);
+		return true;
+	case PERF_RECORD_FORK:
+		capture->untraced_tasks += !capture->plan.inherits;
+		return true;
+	case PERF_RECORD_LOST:
+		capture->totals.lost_records += capture->record[2];
+		/* One of them may have told of a truncation. */
+		channel->awaits_resume = true;
+		return true;
+	default:
+		return true;
+	}
+}
+
+static void take_records(struct upmu_capture *capture, struct upmu_channel *channel,
+                         struct backlog backlog)
+{
+	struct upmu_ring *ring = &channel->area.records;
+
+	for (uint64_t at = ring->tail; at < backlog.head; at += upmu_ring_header(ring, at).size) {
+		struct perf_event_header header = upmu_ring_header(ring, at);
+
+		for (size_t i = 0; i < header.size / 8U; i++)
+			capture->record[i] = upmu_ring_word(ring, at, i);
+		if (take_record(capture, channel, header.type,
+		                backlog.is_truncated && at == backlog.last_aux) ||
+		    !upmu_is_flight_recorder(capture))
+			upmu_data_put(&capture->file, capture->record, header.size);
+		else
+			upmu_flight_keep(channel, capture->record, header.size);
+	}
+	upmu_ring_consume(ring, backlog.head);
+}
+
+void upmu_put_trace(const struct upmu_capture *capture, const struct upmu_channel *channel,
+                    struct upmu_data_file *file, uint64_t start, uint64_t end)
+{
+	struct upmu_perf_auxtrace chunk = {
+		.size = end - start,
+		.offset = start,
+		.index = (uint32_t)(channel - capture->channels.items),
+		.tid = channel->tid,
+		.cpu = channel->cpu,
+	};
+
+	upmu_data_put_chunk(file, chunk, channel->area.trace, channel->area.bytes);
+}
+
+static void take_trace(struct upmu_capture *capture, struct upmu_channel *channel, uint64_t head)
+{
+	upmu_put_trace(capture, channel, &capture->file, channel->tail, head);
+	if (capture->file.error)
+		return;
+	capture->totals.trace_bytes += head - channel->tail;
+	channel->tail = head;
+	/* Release: the bytes must have been read before the sink may write over them. */
+	__atomic_store_n(&channel->area.records.page->aux_tail, head, __ATOMIC_RELEASE);
+}
+
+/* Tells perf that all rings have been emptied once, so that it may sort and pass on what it holds.
+ */
+static void end_last_round(struct upmu_capture *capture)
+{
+	struct perf_event_header round = {UPMU_PERF_RECORD_FINISHED_ROUND, 0, sizeof round};
+
+	if (capture->owes_round && !upmu_is_flight_recorder(capture))
+		upmu_data_put(&capture->file, &round, sizeof round);
+	capture->owes_round = false;
+}
+
+/* True if it had anything. */
+static bool drain_channel(struct upmu_capture *capture, struct upmu_channel *channel, bool is_tick)
+{
+	struct backlog backlog = look_at(&channel->area.records);
+
+	/*
+	 * A truncation disables the event, but perhaps not before its next switch, and then without
+	 * a word. Stopping it now settles that, and the last stretch is marked as ending early.
+	 */
+	if (backlog.is_truncated) {
+		upmu_channel_run(channel, false);
+		backlog = look_at(&channel->area.records);
+	}
+
+	uint64_t head = upmu_area_head(&channel->area);
+	bool has_trace = head != channel->tail && !upmu_is_flight_recorder(capture);
+	bool has_news = has_trace || backlog.head != channel->area.records.tail;
+	/* Room was no trouble, so the start was refused. To try again at once would be to spin. */
+	bool was_refused = backlog.is_truncated && !has_trace && head == channel->head_at_resume;
+
+	if (has_news)
+		end_last_round(capture);
+	take_records(capture, channel, backlog);
+	if (has_trace)
+		take_trace(capture, channel, head);
+	capture->refused_starts += was_refused;
+	channel->awaits_resume |= backlog.is_truncated;
+	if (channel->awaits_resume && (is_tick || !was_refused) && capture->is_running &&
+	    !capture->file.error) {
+		channel->awaits_resume = false;
+		channel->head_at_resume = head;
+		upmu_channel_run(channel, true);
+	}
+	return has_news;
+}
+
+/*
+ * Setting an event's filters makes the kernel stop and start its tracer within one interrupt, and
+ * so has the sink hand over its trace. Unlike a disable and an enable, that misses nothing.
+ */
+static void flush_channel(const struct upmu_capture *capture, struct upmu_channel *channel)
+{
+	if (!channel->has_interrupts && upmu_area_head(&channel->area) == channel->head_at_tick)
+		UPMU_EACH(fd, channel->tracing_fds)
+			upmu_os_perf_control(*fd, PERF_EVENT_IOC_SET_FILTER, capture->plan.filters);
+	channel->head_at_tick = upmu_area_head(&channel->area);
+}
+
+void upmu_drain(struct upmu_capture *capture, bool is_tick)
+{
+	bool had_news = false;
+
+	UPMU_EACH(channel, capture->channels) {
+		if (!channel->area.records.page)
+			continue;
+		if (is_tick && capture->flushes && capture->is_running)
+			flush_channel(capture, channel);
+		had_news |= drain_channel(capture, channel, is_tick);
+	}
+	capture->owes_round |= had_news;
+	upmu_data_flush(&capture->file);
+}

@@ -1,0 +1,279 @@
+/* SPDX-License-Identifier: MIT */
+#include "trace/capture/file.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/arena.h"
+#include "os/process.h"
+#include "trace/bytes.h"
+
+/* perf refuses an attr longer than its own, and decoding needs nothing past these. */
+#define ATTR_BYTES 128
+#define FEATURE_HOST_NAME 3
+#define FEATURE_OS_RELEASE 4
+#define TEXT_BYTES 128
+
+static int fail_exists(const char *path)
+{
+	return UPMU_FAIL(
+		EEXIST, ("will not replace %.300s", path), ("it exists"),
+		("name another file, or ask to replace it (--force, UPMU_CAPTURE_REPLACE)"));
+}
+
+int upmu_data_check(const char *path, bool may_replace)
+{
+	struct stat status;
+
+	/* A device such as /dev/null holds nothing to lose. */
+	if (stat(path, &status) < 0 || S_ISCHR(status.st_mode))
+		return 0;
+	if (!S_ISREG(status.st_mode))
+		return UPMU_FAIL(
+			S_ISDIR(status.st_mode) ? EISDIR : ESPIPE,
+			("cannot record to %.300s", path),
+			("it is %s", S_ISDIR(status.st_mode) ? "a folder" : "not a regular file"),
+			("name a file, whose header can be completed at the end"));
+	return may_replace ? 0 : fail_exists(path);
+}
+
+int upmu_data_create(struct upmu_data_file *file, const char *path, bool may_replace)
+{
+	struct stat status;
+	int result = upmu_data_check(path, may_replace);
+
+	memset(file, 0, offsetof(struct upmu_data_file, stage));
+	file->fd = -1;
+	if (result < 0)
+		return result;
+	file->path = path;
+	file->is_regular = stat(path, &status) < 0 || S_ISREG(status.st_mode);
+	/* A new file, since the old one's mode may let others read it. */
+	if (may_replace && file->is_regular && unlink(path) < 0 && errno != ENOENT)
+		result = -errno;
+	else
+		result = UPMU_NEW_FD(open(path,
+		                          O_RDWR | O_CLOEXEC | O_NOCTTY |
+		                                  (file->is_regular ? O_CREAT | O_EXCL : 0),
+		                          0600));
+	if (result == -EEXIST)
+		return fail_exists(path);
+	if (result < 0)
+		return UPMU_FAIL(
+			-result, ("cannot create %.300s", path), ("%s", upmu_errno_text(-result)),
+			("name a file in a folder that exists, has room, and may be written"));
+	file->fd = result;
+	return 0;
+}
+
+/* Gives the bytes written, which are fewer than all only with `error` set. */
+static uint64_t write_at(struct upmu_data_file *file, uint64_t offset, struct iovec *parts,
+                         int count)
+{
+	uint64_t total = 0;
+
+	while (count && !file->error) {
+		ssize_t done = pwritev(file->fd, parts, count, (off_t)(offset + total));
+
+		if (done < 0) {
+			file->error = errno == EINTR ? 0 : errno;
+			continue;
+		}
+		total += (uint64_t)done;
+		for (; count && (size_t)done >= parts->iov_len; parts++, count--)
+			done -= (ssize_t)parts->iov_len;
+		if (count)
+			*parts = (struct iovec){(char *)parts->iov_base + done,
+			                        parts->iov_len - (size_t)done};
+	}
+	return total;
+}
+
+static void read_at(struct upmu_data_file *file, int fd, uint64_t offset, void *bytes, size_t count)
+{
+	ssize_t got = file->error ? (ssize_t)count : pread(fd, bytes, count, (off_t)offset);
+
+	if (got != (ssize_t)count)
+		file->error = got < 0 ? errno : EIO;
+}
+
+void upmu_data_flush(struct upmu_data_file *file)
+{
+	if (file->staged)
+		file->written += write_at(file, file->written,
+		                          &(struct iovec){file->stage, file->staged}, 1);
+	file->staged = 0;
+}
+
+void upmu_data_put(struct upmu_data_file *file, const void *bytes, size_t count)
+{
+	if (count > sizeof file->stage - file->staged)
+		upmu_data_flush(file);
+	memcpy(file->stage + file->staged, bytes, count);
+	file->staged += count;
+}
+
+static void overwrite(struct upmu_data_file *file, uint64_t offset, const void *bytes, size_t count)
+{
+	write_at(file, offset, &(struct iovec){(void *)bytes, count}, 1);
+}
+
+void upmu_data_rewrite(struct upmu_data_file *file, uint64_t offset, const void *bytes,
+                       size_t count)
+{
+	upmu_data_flush(file);
+	overwrite(file, offset, bytes, count);
+}
+
+void upmu_data_put_chunk(struct upmu_data_file *file, struct upmu_perf_auxtrace chunk,
+                         const uint8_t *ring, size_t ring_bytes)
+{
+	uint64_t zeros = 0, bytes = chunk.size, start = chunk.offset & (ring_bytes - 1);
+	uint64_t before_wrap = upmu_least(bytes, ring_bytes - start);
+
+	chunk.header = (struct perf_event_header){UPMU_PERF_RECORD_AUXTRACE, 0, sizeof chunk};
+	chunk.size += -bytes % 8;
+	chunk.reference = file->last_chunk;
+	file->last_chunk = file->written + file->staged;
+	file->chunk_count++;
+
+	struct iovec parts[] = {
+		{file->stage, file->staged},           {&chunk, sizeof chunk},
+		{(void *)(ring + start), before_wrap}, {(void *)ring, bytes - before_wrap},
+		{&zeros, chunk.size - bytes},
+	};
+	file->written += write_at(file, file->written, parts, UPMU_LENGTH(parts));
+	file->staged = 0;
+}
+
+void upmu_data_put_head(struct upmu_data_file *file, const struct upmu_data_event *events,
+                        size_t count)
+{
+	struct upmu_perf_file_header *header = &file->header;
+
+	*header = (struct upmu_perf_file_header){
+		.magic = UPMU_PERF_MAGIC,
+		.size = sizeof *header,
+		.attr_size = ATTR_BYTES + sizeof(struct upmu_perf_section),
+		.attrs.offset = sizeof *header,
+	};
+	header->attrs.size = count * header->attr_size;
+
+	struct upmu_perf_section ids = {header->attrs.offset + header->attrs.size, 0};
+	header->data.offset = ids.offset;
+	for (size_t i = 0; i < count; i++)
+		header->data.offset += events[i].id_count * sizeof *events[i].ids;
+	upmu_data_put(file, header, sizeof *header);
+	for (size_t i = 0; i < count; i++) {
+		union upmu_perf_attr whole = *events[i].attr;
+
+		whole.attr.size = ATTR_BYTES;
+		ids = (struct upmu_perf_section){ids.offset + ids.size,
+		                                 events[i].id_count * sizeof *events[i].ids};
+		upmu_data_put(file, &whole, ATTR_BYTES);
+		upmu_data_put(file, &ids, sizeof ids);
+	}
+	for (size_t i = 0; i < count; i++)
+		for (size_t k = 0; k < events[i].id_count; k++)
+			upmu_data_put(file, &events[i].ids[k], sizeof *events[i].ids);
+}
+
+void upmu_data_put_copy(struct upmu_data_file *file, const struct upmu_data_file *original)
+{
+	file->header = original->header;
+	while (file->written < original->written && !file->error) {
+		file->staged = upmu_least(sizeof file->stage, original->written - file->written);
+		read_at(file, original->fd, file->written, file->stage, file->staged);
+		upmu_data_flush(file);
+	}
+}
+
+/* Follows the chunks' chain back from the last, so no list of them need be kept in memory. */
+static void write_index(struct upmu_data_file *file, uint64_t offset)
+{
+	struct upmu_perf_section entries[256];
+	uint64_t chunk = file->last_chunk;
+
+	overwrite(file, offset, &file->chunk_count, sizeof file->chunk_count);
+	for (uint64_t left = file->chunk_count; left && !file->error;) {
+		size_t count = upmu_least(left, UPMU_LENGTH(entries));
+
+		for (size_t i = count; i--;) {
+			entries[i] = (struct upmu_perf_section){chunk,
+			                                        sizeof(struct upmu_perf_auxtrace)};
+			read_at(file, file->fd,
+			        chunk + offsetof(struct upmu_perf_auxtrace, reference), &chunk,
+			        sizeof chunk);
+		}
+		left -= count;
+		overwrite(file, offset + sizeof left + left * sizeof *entries, entries,
+		          count * sizeof *entries);
+	}
+}
+
+static void write_features(struct upmu_data_file *file)
+{
+	struct {
+		struct upmu_perf_section sections[4];
+		struct {
+			uint32_t length;
+			char text[TEXT_BYTES];
+		} texts[3];
+	} features = {0};
+	uint64_t at = file->written + sizeof features.sections;
+	struct utsname system;
+
+	uname(&system);
+
+	const char *const texts[] = {system.nodename, system.release, system.machine};
+	for (size_t i = 0; i < UPMU_LENGTH(texts); i++, at += sizeof *features.texts) {
+		features.sections[i] = (struct upmu_perf_section){at, sizeof *features.texts};
+		features.texts[i].length = TEXT_BYTES;
+		memcpy(features.texts[i].text, texts[i], strlen(texts[i]));
+	}
+	at = file->written + sizeof features;
+	features.sections[3] = (struct upmu_perf_section){at, 8 + 16 * file->chunk_count};
+	file->header.features[0] = 1U << FEATURE_HOST_NAME | 1U << FEATURE_OS_RELEASE |
+	                           1U << UPMU_PERF_FEATURE_ARCH | 1U << UPMU_PERF_FEATURE_AUXTRACE;
+	overwrite(file, file->written, &features, sizeof features);
+	write_index(file, at);
+}
+
+int upmu_data_seal(struct upmu_data_file *file)
+{
+	upmu_data_flush(file);
+	if (file->is_regular && !file->error) {
+		write_features(file);
+		file->header.data.size = file->written - file->header.data.offset;
+		overwrite(file, 0, &file->header, sizeof file->header);
+		/* Without the header, half of the features would be read as records. */
+		if (file->error && ftruncate(file->fd, (off_t)file->written) < 0)
+			file->error = errno;
+	}
+	if (close(file->fd) < 0 && !file->error)
+		file->error = errno;
+	file->fd = -1;
+	return upmu_data_result(file);
+}
+
+int upmu_data_result(const struct upmu_data_file *file)
+{
+	int code = file->error;
+	bool has_records = file->written > file->header.data.offset;
+
+	if (!code)
+		return 0;
+	return UPMU_FAIL(code, ("cannot write %.300s", file->path),
+	                 ("%s, after %" PRIu64 " bytes%s",
+	                  code == ENOSPC   ? "the disk is full"
+	                  : code == EDQUOT ? "the disk quota is used up"
+	                  : code == EFBIG  ? "the limit on a file's size (ulimit -f) was reached"
+	                                   : upmu_errno_text(code),
+	                  file->written, has_records ? "; the recording decodes up to there" : ""),
+	                 ("make room or write elsewhere, or record less: with filters, "
+	                  "cs_etm/autofdo/ or a flight recorder"));
+}
