@@ -105,8 +105,9 @@ static int read_stat(pid_t tid, bool of_thread, struct stat_file *file)
 	const char *at = file->name_end = strrchr(file->text, ')');
 	for (int field = STATE; field <= PROCESSOR; field++) {
 		at = at ? strchr(at, ' ') : NULL;
-		if (!at++)
+		if (!at)
 			return -EIO;
+		at++;
 		if (upmu_scan_number(&at, 10, &file->fields[field]) < 0)
 			file->fields[field] = 0;
 	}
@@ -133,8 +134,9 @@ int upmu_os_task_facts(pid_t tid, struct upmu_task_facts *facts)
 	int result = read_stat(tid, true, &file);
 	const char *name = result == 0 ? strchr(file.text, '(') : NULL;
 
-	if (!name++)
+	if (!name)
 		return result < 0 ? result : -EIO;
+	name++;
 	size_t length = (size_t)(file.name_end - name);
 	*facts = (struct upmu_task_facts){
 		.start_ns = upmu_os_ticks_to_ns(file.fields[STARTTIME]),
