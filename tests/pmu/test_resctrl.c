@@ -12,7 +12,7 @@
 
 #define RESCTRL "sys/fs/resctrl/"
 
-static char ours[64]; /* the last group that the library made */
+static char ours[128]; /* the last group that the library made */
 static int mkdir_failure;
 
 static void set_bytes(const char *group, int domain, const char *text)
@@ -60,7 +60,7 @@ int __wrap_mkdir(const char *path, mode_t mode)
 	errno = mkdir_failure;
 	if (mkdir_failure || __real_mkdir(path, mode) != 0)
 		return -1;
-	snprintf(ours, sizeof ours, "%s", group);
+	snprintf(ours, sizeof ours, "%s", strstr(path, RESCTRL) + strlen(RESCTRL));
 	is_inside_kernel = true;
 	add_group(ours, "");
 	is_inside_kernel = false;
@@ -187,6 +187,23 @@ TEST(a_thread_is_not_taken_from_another_group)
 	}
 }
 
+TEST(a_thread_in_the_schedulers_control_group_is_counted_there)
+{
+	char tid[16];
+
+	mount_resctrl();
+	snprintf(tid, sizeof tid, "%d", gettid());
+	add_group("upmu-sched-7-7", tid);
+	add_group("upmu-sched-7-7/mon_groups/theirs", "1");
+	struct upmu_set *set = start_set("mem-bytes", NULL);
+
+	assert_contains(ours, "upmu-sched-7-7/mon_groups/");
+	set_our_bytes(0, "1000");
+	assert_measured(read_first(set), 1000);
+	upmu_close(set);
+	assert_false(has_group(ours));
+}
+
 TEST(a_second_set_leaves_the_first_alone)
 {
 	mount_resctrl();
@@ -272,6 +289,7 @@ int main(void)
 		cmocka_unit_test(a_word_or_a_fall_is_no_sample),
 		cmocka_unit_test(our_stale_groups_are_removed_and_our_live_ones_are_not),
 		cmocka_unit_test(a_thread_is_not_taken_from_another_group),
+		cmocka_unit_test(a_thread_in_the_schedulers_control_group_is_counted_there),
 		cmocka_unit_test(a_second_set_leaves_the_first_alone),
 		cmocka_unit_test(a_child_does_not_remove_its_parents_group),
 		cmocka_unit_test(the_kernels_reason_is_passed_on),

@@ -18,6 +18,7 @@
 #include "os/tasks.h"
 
 #define OUR_PREFIX "upmu-mon-"
+#define SCHEDULERS_PREFIX "upmu-sched-"
 #define CHANGE_PATIENCE_MS 1000
 #define MOST_NAMES_TRIED 4096
 #define MOST_ROUNDS_OF_THREADS 16
@@ -27,6 +28,7 @@
 struct maker {
 	const struct upmu_batch_request *request;
 	const char *folder;
+	char home[64]; /* the threads' control group and a slash; "" for the root */
 	struct upmu_arena scratch;
 	upmu_tids tids; /* ascending */
 	pid_t taken;    /* one of them that is in another group, or 0 */
@@ -146,13 +148,28 @@ static int check_threads_are_free(struct maker *maker, const char *parent)
 	return upmu_os_is_shortage(result) ? result : 0;
 }
 
+/* `upmu sched` limits threads in a control group of its own, and must still count them. */
+static int note_if_home(const char *name, void *context)
+{
+	struct maker *maker = context;
+
+	if (upmu_starts_with(name, SCHEDULERS_PREFIX))
+		upmu_os_each_line(UPMU_PATH("%s/%s/tasks", maker->folder, name), note_if_taken,
+		                  maker);
+	if (!maker->taken)
+		return 0;
+	maker->taken = 0;
+	snprintf(maker->home, sizeof maker->home, "%s/", name);
+	return 1;
+}
+
 static int make_folder(struct maker *maker, struct upmu_resctrl_group *group)
 {
 	int result = -EEXIST;
 
 	for (unsigned number = 0; result == -EEXIST && number < MOST_NAMES_TRIED; number++) {
-		snprintf(group->name, sizeof group->name, "mon_groups/" OUR_PREFIX "%d-%u",
-		         getpid(), number);
+		snprintf(group->name, sizeof group->name, "%smon_groups/" OUR_PREFIX "%d-%u",
+		         maker->home, getpid(), number);
 		result = mkdir(UPMU_PATH("%s/%s", maker->folder, group->name), 0755) < 0 ? -errno
 		                                                                         : 0;
 	}
@@ -194,14 +211,13 @@ static int move_threads(struct maker *maker, int tasks_fd)
 
 static int make_while_locked(struct maker *maker, struct upmu_resctrl_group *group)
 {
-	const char *groups = UPMU_PATH("%s/mon_groups", maker->folder);
-
-	upmu_os_each_entry(groups, remove_if_stale, maker);
+	upmu_os_each_entry(UPMU_PATH("%s/mon_groups", maker->folder), remove_if_stale, maker);
 	int result = list_threads(maker);
-	if (result == 0)
+	if (result == 0 && upmu_os_each_entry(maker->folder, note_if_home, maker) <= 0)
 		result = check_threads_are_free(maker, maker->folder);
 	if (result == 0)
-		result = check_threads_are_free(maker, groups);
+		result = check_threads_are_free(
+			maker, UPMU_PATH("%s/%smon_groups", maker->folder, maker->home));
 	if (result == 0)
 		result = make_folder(maker, group);
 	if (result < 0)

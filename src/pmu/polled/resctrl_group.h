@@ -10,8 +10,8 @@ int upmu_resctrl_lock(int folder_fd, int operation, unsigned patience_ms);
 void upmu_resctrl_unlock(int folder_fd);
 
 struct upmu_resctrl_group {
-	char name[64]; /* from resctrl's folder; "" if there is none */
-	int fd;        /* locked for as long as the group is in use */
+	char name[128]; /* from resctrl's folder; "" if there is none */
+	int fd;         /* locked for as long as the group is in use */
 };
 
 /*
