@@ -260,6 +260,12 @@ TEST(the_light_the_lone_and_the_unmeasured_are_not_pinned)
 	assert_int_equal(count_moves(), 0);
 
 	struct model_task *second = model_wake(run.model, HEAVY, 1, 64);
+	simulate(0.1, true);
+	second->appetite = LIGHT;
+	simulate(1, true);
+	assert_int_equal(count_moves(), 0);
+
+	second->appetite = HEAVY;
 	simulate(1, true);
 	assert_int_equal(count_pinned(), 2);
 	run.is_invalid = true;

@@ -119,15 +119,27 @@ static void seat(struct spread *spread, struct heavy *heavy, int cpu, uint64_t n
 	disturb(spread, cache_of(spread, heavy), now);
 }
 
+/* One alone is in nobody's way. A thread that has been seen only once may be a fluke. */
+static bool has_rivals(const struct spread *spread)
+{
+	size_t certain = 0;
+
+	for (size_t i = 0; i < spread->count; i++)
+		certain += spread->heavy[i].sightings >= SIGHTINGS_TO_SEAT;
+	return certain > 1;
+}
+
 static void check_seats(struct spread *spread, uint64_t now)
 {
+	bool needs_seats = has_rivals(spread);
+
 	seating_empty(&spread->seating);
 	EACH_HEAVY(heavy, spread)
 	{
 		if (heavy->cpu >= 0 && !heavy->sample->is_pinned)
 			heavy->cpu = -1;
 		if (heavy->seat >= 0 &&
-		    (spread->count < 2 || !spread->seating.places[heavy->seat].is_online ||
+		    (!needs_seats || !spread->seating.places[heavy->seat].is_online ||
 		     !CPU_ISSET((size_t)heavy->seat, heavy->sample->allowed)))
 			seat(spread, heavy, -1, now);
 		if (heavy->seat >= 0)
@@ -155,8 +167,9 @@ static struct heavy *next_to_seat(struct spread *spread, uint64_t now)
 
 static void seat_newcomers(struct spread *spread, uint64_t now)
 {
-	/* One alone is in nobody's way. */
-	for (struct heavy *heavy; spread->count > 1 && (heavy = next_to_seat(spread, now));) {
+	if (!has_rivals(spread))
+		return;
+	for (struct heavy *heavy; (heavy = next_to_seat(spread, now));) {
 		seat(spread, heavy,
 		     seating_choose(&spread->seating, heavy->sample->allowed, heavy->sample->cpu,
 		                    heavy->weight, false),
