@@ -200,10 +200,16 @@ static void time_each_fault(struct worker *worker)
 static void time_stopping(int board_fd)
 {
 	static struct samples delays;
+	cpu_set_t its, others;
 	size_t budget = (size_t)(free_rate(1, "page-faults", board_fd) / 4 * PERIOD_SECONDS);
 
 	timeline = shared_memory(TIMELINE_FAULTS * sizeof *timeline);
 	struct worker *worker = worker_start(time_each_fault, sched_getcpu());
+	/* On the task's own CPU, the controller would stop it just by waking. */
+	REQUIRE(sched_getaffinity(worker->pid, sizeof its, &its) == 0 &&
+	        sched_getaffinity(0, sizeof others, &others) == 0);
+	CPU_XOR(&others, &others, &its);
+	sched_setaffinity(0, sizeof others, &others);
 	pid_t controller = CONTROLLER_START("budget", "-e page-faults --limit %.1f/s -p %d",
 	                                    ((double)budget + 0.5) / PERIOD_SECONDS, worker->pid);
 	sleep_for(0.3);

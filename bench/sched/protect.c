@@ -7,7 +7,7 @@
 #include "memory.h"
 
 #define WANTED_EPISODES 30
-#define LEARNING_SECONDS 1.0
+#define LEARNING_SECONDS 1.2
 
 enum {
 	VICTIM,
@@ -32,6 +32,7 @@ struct results {
 
 static struct worker *workers[ROLES];
 static struct results near, far;
+static size_t wanted_far = WANTED_EPISODES;
 
 static void run_arm(int arm, double rates[ROLES])
 {
@@ -62,7 +63,7 @@ static void run_episode(void)
 	bool was_near = is_near();
 	struct results *results = was_near ? &near : &far;
 
-	if (results->hog.count >= WANTED_EPISODES) {
+	if (results->hog.count >= (was_near ? WANTED_EPISODES : wanted_far)) {
 		worker_let(workers[VICTIM], true);
 		worker_let(workers[SPINNER], true);
 		sleep_for(0.1);
@@ -103,13 +104,16 @@ int main(int argc, char **argv)
 {
 	double deadline = seconds_now() + time_allowed(argc, argv);
 
+	/* A last argument of "near" spends all the time on that. */
+	if (strcmp(argv[argc - 1], "near") == 0 && argc > 3)
+		wanted_far = 0;
 	if (!find_two_cpus())
 		return 0;
 	workers[VICTIM] = worker_start(chase_pointers, cpus[0]);
 	workers[HOG] = worker_start(write_past_the_caches, cpus[1]);
 	workers[SPINNER] = worker_start(spin, cpus[1]);
 	while (seconds_now() < deadline &&
-	       (near.hog.count < WANTED_EPISODES || far.hog.count < WANTED_EPISODES))
+	       (near.hog.count < WANTED_EPISODES || far.hog.count < wanted_far))
 		run_episode();
 	for (size_t role = 0; role < ROLES; role++)
 		worker_end(workers[role]);

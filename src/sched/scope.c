@@ -10,7 +10,8 @@
 
 #define COMING_OF_AGE (200 * MILLISECOND)
 #define FULL_LISTING_INTERVAL (10 * SECOND)
-#define MOST_IDS_TRIED 2048
+/* Only among the newest IDs are tasks likely to be still on their way into /proc. */
+#define MOST_UNBORN 32
 #define MOST_GENERATIONS 1024
 
 int selection_add_process(struct selection *selection, struct upmu_arena *arena, pid_t pid)
@@ -197,16 +198,25 @@ static pid_t newest_pid(void)
 static void add_newborn(struct survey *survey)
 {
 	struct scope *scope = survey->scope;
-	pid_t newest = newest_pid();
+	pid_t newest = newest_pid(), first = scope->last_pid + 1;
+	bool wants_all = !newest || newest < scope->last_pid || !scope->listed_ns ||
+	                 survey->now - scope->listed_ns > FULL_LISTING_INTERVAL;
 
-	if (newest > 0 && newest >= scope->last_pid && newest - scope->last_pid <= MOST_IDS_TRIED &&
-	    scope->listed_ns && survey->now - scope->listed_ns < FULL_LISTING_INTERVAL) {
-		for (pid_t pid = scope->last_pid + 1; pid <= newest; pid++)
-			UPMU_PUSH(&survey->arena, survey->candidates, pid);
-	} else {
-		ids_in_folder(&survey->arena, "/proc", &survey->candidates);
-		scope->listed_ns = survey->now;
+	/* Past this many, it is quicker to list /proc than to try each. */
+	if (wants_all ||
+	    (size_t)(newest - scope->last_pid) > MOST_UNBORN + scope->listed_count / 8) {
+		id_list all = {0};
+
+		ids_in_folder(&survey->arena, "/proc", &all);
+		UPMU_EACH(pid, all)
+			if (wants_all || *pid >= first)
+				UPMU_PUSH(&survey->arena, survey->candidates, *pid);
+		scope->listed_count = all.count;
+		scope->listed_ns = wants_all ? survey->now : scope->listed_ns;
+		first = newest - MOST_UNBORN > first ? newest - MOST_UNBORN : first;
 	}
+	for (pid_t pid = first; pid <= newest; pid++)
+		UPMU_PUSH(&survey->arena, survey->candidates, pid);
 	UPMU_EACH(pid, scope->unborn)
 		UPMU_PUSH(&survey->arena, survey->candidates, *pid);
 	scope->unborn.count = 0;

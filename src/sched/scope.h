@@ -50,6 +50,7 @@ struct scope {
 	pid_t last_pid; /* the newest on the machine, when we last looked */
 	id_list unborn; /* IDs that were given out by then, but that /proc did not show */
 	uint64_t listed_ns;
+	size_t listed_count;
 };
 
 /* Cgroups that hold only members, and so also their descendants, orphans too. */

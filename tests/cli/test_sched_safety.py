@@ -71,21 +71,22 @@ class Kills(SafetyTest):
         self.need_two_cpus()
         chance = random.Random(int(os.environ.get("UPMU_SCHED_SEED", 1)) * 2 + kills_guardian)
         load = self.start_load("brood", cgroup=self.cgroup)
-        victim = self.start_load("spin")
+        victim = self.start_load("faults")
         budget = ["budget", "--limit", "15k/s"]
         protect = ["protect", "--victim", victim.pid, "--progress", "task-clock"]
         runs = [
             ("pause", [*budget, "-p", load.pid]),
             ("pause", [*budget, "-p", load.pid, "--actuator", "stop"]),
             ("pause", [*budget, "-G", self.name]),
-            ("pin", ["spread", "--period", 10, "-p", load.pid]),
+            ("pin", ["spread", "--period", 30, "-p", load.pid]),
             ("pause", [*protect, "-p", load.pid]),
             ("pause", [*budget, "-G", self.name, "--actuator", "stop"]),
-            ("pin", ["spread", "--period", 10, "-G", self.name]),
+            ("pin", ["spread", "--period", 30, "-G", self.name]),
         ]
         caught, slowest = {}, 0
         for kill in range(KILLS):
             first_action, flags = runs[kill % len(runs)]
+            victim.board.set_idle(flags[0] != "protect")
             controller = self.launch(*flags, "-e", "page-faults")
             # One round of kills in four falls in the start-up, and the rest in full swing.
             if kill // len(runs) % 4 != 1:
@@ -93,6 +94,7 @@ class Kills(SafetyTest):
             time.sleep(chance.uniform(0, 0.04))
             if kills_guardian:
                 self.kill_both(controller)
+            # Without its guardian the scene is still. With it, this is a moment early.
             for harm in self.harm_to(load):
                 caught[harm] = caught.get(harm, 0) + 1
 

@@ -57,7 +57,8 @@ static void observe(void)
 			(task->bytes - run.before[i].bytes) / seconds_of(PERIOD) * noise,
 			(task->ran - run.before[i].ran) / seconds_of(PERIOD),
 			&task->allowed,
-			task->pin >= 0};
+			task->pin >= 0,
+			0};
 		run.before[i].bytes = task->bytes;
 		run.before[i].ran = task->ran;
 	}

@@ -155,6 +155,21 @@ static void log_sample(struct control *control, uint64_t now, size_t index)
 	log_end(&control->log);
 }
 
+/* A move takes so long that it would spoil the probe that it came before. */
+static int pen_suspects(struct control *control)
+{
+	const struct protect_run *run = control->state;
+	bool needs_pens = false;
+
+	UPMU_EACH(job, run->jobs) {
+		struct member *leader = scope_find(&control->scope, job->job);
+
+		if (!leader->owns_pen && job->load >= LEAST_METERED_LOAD)
+			needs_pens = leader->owns_pen = true;
+	}
+	return needs_pens && pauser_settle(&control->pauser) ? cli_fail_library(NULL) : 0;
+}
+
 static int follow(struct control *control, uint64_t now_ns)
 {
 	struct protect_run *run = control->state;
@@ -169,6 +184,8 @@ static int follow(struct control *control, uint64_t now_ns)
 			          (struct job_sample){member->job, member->job_load, 0});
 	if (control->has_signal)
 		result = meter_jobs(control, now_ns);
+	else if (!control->config->is_dry_run)
+		result = pen_suspects(control);
 
 	for (size_t i = 0; !result && i < control->config->victims.count; i++) {
 		if (run->sampled_step_ns && run->stepped_ns > run->sampled_step_ns &&

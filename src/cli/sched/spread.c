@@ -7,7 +7,7 @@
 
 #include "cli/sched/control.h"
 
-#define LEAST_BUSY_LOAD 0.05
+#define LEAST_BUSY_LOAD 0.01
 #define METER_LINGER (5 * SECOND)
 #define MOST_METERED 2048
 #define USUAL_LEAST_BYTES 100e6
@@ -20,11 +20,12 @@ struct busy_thread {
 	pid_t tid;
 	pid_t process;
 	int times_fd;
-	uint64_t run_ns;
+	struct cpu_times times;
 	uint64_t read_ns;
 	uint64_t busy_ns;
 	uint64_t counted_ns; /* when its meter last moved, or was opened */
 	double load;
+	double waiting;
 	double amount;
 	double rate;
 	bool is_valid;
@@ -143,7 +144,7 @@ static void watch(struct control *control, pid_t tid, pid_t process, uint64_t no
 		return;
 	}
 	struct busy_thread *thread = cli_zeroed(1, sizeof *thread);
-	*thread = (struct busy_thread){tid, process, fd, times.run_ns, clock_ns(), now, .cpu = -1};
+	*thread = (struct busy_thread){tid, process, fd, times, clock_ns(), now, .cpu = -1};
 	open_meter(control, thread, now);
 	for (size_t i = run->busy.count - 1; i > place; i--)
 		run->busy.items[i] = run->busy.items[i - 1];
@@ -228,8 +229,9 @@ static bool read_thread(struct control *control, struct busy_thread *thread)
 	/* A process without the program's event is simply light. */
 	thread->is_valid = meter_read(&thread->meter, &thread->amount) || is_programs;
 	thread->rate = thread->amount / seconds;
-	thread->load = seconds_of(times.run_ns - thread->run_ns) / seconds;
-	thread->run_ns = times.run_ns;
+	thread->load = seconds_of(times.run_ns - thread->times.run_ns) / seconds;
+	thread->waiting = seconds_of(times.wait_ns - thread->times.wait_ns) / seconds;
+	thread->times = times;
 	thread->read_ns = now;
 	if (thread->load >= LEAST_BUSY_LOAD)
 		thread->busy_ns = now;
@@ -266,7 +268,8 @@ static double add_sample(struct control *control, struct busy_thread *thread)
 	UPMU_PUSH(&run->arena, run->samples,
 	          (struct thread_sample){thread->tid, thread->cpu, thread->rate * share,
 	                                 thread->load, &thread->allowed,
-	                                 is_pinned || control->config->is_dry_run});
+	                                 is_pinned || control->config->is_dry_run,
+	                                 thread->waiting});
 	return thread->rate * share;
 }
 

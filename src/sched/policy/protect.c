@@ -7,7 +7,9 @@
 #define WATCH_LENGTH 3
 #define FRAME_LENGTH 5
 #define PROBE_SPACING 32
-#define MOST_PROBE_CREDIT 8
+#define MOST_PROBE_CREDIT 10
+
+#define LEAST_PROBES 4
 
 #define PROBE_SHARE 0.045
 #define COUNTS_IN_A_PROBE 20
@@ -46,10 +48,18 @@ static void forget_probes(struct protect *protect)
 static double proven_loss(const struct victim_state *victim, double threshold)
 {
 	struct evidence evidence = {0};
+	unsigned dissenting = 0;
 
-	for (unsigned i = 0; i < victim->loss_count; i++) {
-		evidence_add(&evidence, victim->losses[i]);
-		if (i >= 3 && evidence_exceeds(&evidence, threshold, i < 5 ? 3.5 : 2.5))
+	for (unsigned count = 1; count <= victim->loss_count; count++) {
+		evidence_add(&evidence, victim->losses[count - 1]);
+		dissenting += victim->losses[count - 1] <= threshold;
+		/* One wild probe, as when the host takes a CPU away, spoils a mean but not a vote.
+		 */
+		bool wins_vote =
+			count >= 6 + 2 * dissenting && evidence_mean(&evidence) > 2 * threshold;
+
+		if (wins_vote || (count >= LEAST_PROBES &&
+		                  evidence_exceeds(&evidence, threshold, count < 6 ? 3.5 : 2.5)))
 			return evidence_mean(&evidence);
 	}
 	return 0;
@@ -164,7 +174,8 @@ static enum window after_watching(struct protect *protect, uint64_t now, double 
 		if (!is_active(victim->window, seconds))
 			continue;
 		slowest_pace = slowest_pace > 0 ? lesser(slowest_pace, pace) : pace;
-		is_urgent |= !victim->loss_count || victim->losses[0] > slowdown ||
+		is_urgent |= victim->loss_count < LEAST_PROBES ||
+		             greater(victim->losses[0], victim->losses[1]) > slowdown ||
 		             speed_of(victim->window) < victim->solo_speed * (1 - 3 * slowdown);
 	}
 	if (slowest_pace == 0 && !protect->is_idle)
@@ -218,8 +229,11 @@ static enum window after_round(struct protect *protect, uint64_t now, struct dec
 	bool can_compare =
 		victim->before.demand > 0 && victim->window.demand > 0 && first + second > 0;
 
-	if (!lineup_end_round(&protect->lineup,
-	                      can_compare ? (first - second) / greater(first, second) : 0,
+	/* A difference far beyond the whole loss is noise, and would drown the other rounds. */
+	double bound = 2 * protect->complaint;
+	double difference = can_compare ? (first - second) / greater(first, second) : 0;
+
+	if (!lineup_end_round(&protect->lineup, greater(-bound, lesser(difference, bound)),
 	                      slowdown / 10, protect->complaint > 3 * slowdown, decision))
 		return WINDOW_FIRST_HALF;
 	if (protect->lineup.culprits > before)

@@ -30,7 +30,9 @@
 
 static double weight_of(const struct thread_sample *thread)
 {
-	return thread->load >= LEAST_LOAD ? thread->rate / thread->load : 0;
+	return thread->load > 0 && thread->load + thread->waiting >= LEAST_LOAD
+	               ? thread->rate / thread->load
+	               : 0;
 }
 
 static int cache_of(const struct spread *spread, const struct heavy *heavy)
@@ -77,7 +79,7 @@ static void follow_heavy(struct spread *spread, const struct spread_observation 
 			heavy->heavy_ns = seen->now_ns;
 			heavy->sightings++;
 		}
-		if (is_heavy || (heavy->sample && heavy->seat >= 0 &&
+		if (is_heavy || (heavy->sample &&
 		                 seconds_of(seen->now_ns - heavy->heavy_ns) < LINGER_SECONDS)) {
 			spread->heavy[kept++] = *heavy;
 			continue;

@@ -17,6 +17,7 @@ struct thread_sample {
 	double load; /* its share of a CPU, in that time */
 	const cpu_set_t *allowed;
 	bool is_pinned; /* false if its user has set another affinity since our last pin */
+	double waiting; /* the share of the time that it waited for a CPU */
 };
 
 struct spread_observation {
