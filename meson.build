@@ -29,6 +29,7 @@ subdir('src')
 subdir('src/sched')
 subdir('src/cli')
 subdir('man')
+subdir('systemd')
 
 install_subdir('include/upmu', install_dir: get_option('includedir'))
 import('pkgconfig').generate(libupmu,

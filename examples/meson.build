@@ -1,4 +1,4 @@
 examples = {}
-foreach name : ['per_cpu_misses', 'self_count', 'server']
+foreach name : ['noisy_neighbour', 'per_cpu_misses', 'self_count', 'server']
   examples += {name: executable(name, name + '.c', dependencies: upmu_dep)}
 endforeach

@@ -106,9 +106,25 @@ TEST(server_reports_its_regions_when_asked)
 	assert_contains(output, " 2097152      app:bytes ");
 }
 
+TEST(noisy_neighbour_tells_the_whole_story)
+{
+	const char *command = getenv("UPMU");
+
+	require_own_tasks();
+	if (!command)
+		SKIP("UPMU does not name the command");
+	assert_int_equal(setenv("UPMU_STATE_DIR", tree_root(), 1), 0);
+	assert_int_equal(run("noisy_neighbour", command, "0.3"), 0);
+	assert_true(number_after(output, "alone") > 0);
+	assert_true(number_after(output, "beside the batch") > 0);
+	assert_true(number_after(output, "protected by upmu") > 0);
+	assert_contains(output, "restored    everything");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(noisy_neighbour_tells_the_whole_story),
 		cmocka_unit_test(self_count_counts_its_own_work),
 		cmocka_unit_test(self_count_explains_what_it_cannot_count),
 		cmocka_unit_test(per_cpu_misses_says_why_it_needs_a_pmu),
