@@ -29,6 +29,7 @@ subdir('metric')
 subdir('region')
 subdir('tasks')
 subdir('app')
+subdir('trace')
 subdir('trace/symbols')
 subdir('sched')
 subdir('trace/capture')
@@ -74,14 +75,20 @@ foreach name, program : test_programs
   )
 endforeach
 
-# With its own copy of the library, instrumented for coverage.
+# With their own copy of the library, instrumented for coverage.
 if get_option('fuzzing')
-  executable('fuzz_events',
-    'fuzz/fuzz_events.c',
-    library_sources,
-    c_args: ['-fsanitize=fuzzer', '-DUPMU_VERSION_TEXT="fuzz"'],
-    link_args: '-fsanitize=fuzzer',
-    include_directories: [private_includes, include_directories('support')],
-    dependencies: [library_dependencies, tree_dep],
+  fuzzed_library = static_library('fuzzed', library_sources,
+    c_args: ['-fsanitize=fuzzer-no-link', '-DUPMU_VERSION_TEXT="fuzz"'],
+    include_directories: private_includes,
+    dependencies: library_dependencies,
   )
+  foreach name : ['events', 'frames', 'packets', 'perf_data', 'snapshot']
+    executable('fuzz_' + name,
+      (name == 'events' ? 'fuzz' : 'trace/fuzz') / 'fuzz_' + name + '.c',
+      link_args: '-fsanitize=fuzzer',
+      link_with: fuzzed_library,
+      include_directories: [private_includes, include_directories('support', 'trace')],
+      dependencies: [library_dependencies, tree_dep],
+    )
+  endforeach
 endif

@@ -86,6 +86,11 @@ def tidy() -> Iterator[Case]:
     return check("clang-tidy", [sys.executable, TOOLS / "tidy.py", folder])
 
 
+def fuzz() -> Iterator[Case]:
+    for target in "events", "frames", "packets", "perf_data", "snapshot":
+        yield from check(f"fuzz_{target}", [TOOLS / "fuzz", "--fixed", target])
+
+
 def kmod() -> Iterator[Case]:
     """Kernel code is checked here and not by `tidy`, since it takes a kernel's headers."""
     newest, *older = lab.debian.KERNEL_META_PACKAGES
@@ -126,7 +131,7 @@ STAGES: dict[str, Callable[[], Iterable[Case]]] = {
     "asan": lambda: meson_tests("asan"),
     "tsan": lambda: meson_tests("tsan", ["--suite=threads"]),
     "tidy": tidy,
-    "fuzz": lambda: check("fuzz_events", [TOOLS / "fuzz", "--fixed"]),
+    "fuzz": fuzz,
     "install": lambda: unittests("tests/install"),
     "kmod": kmod,
     "guest": lambda: lab.run.run([]),

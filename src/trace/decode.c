@@ -11,19 +11,23 @@
 #include "trace/worker.h"
 
 #define JOBS_PER_THREAD 3
+#define MOST_JOBS (JOBS_PER_THREAD * UPMU_TRACE_MAX_THREADS)
 #define FIRST_PART_BYTES ((size_t)16 * 1024)
 #define LEAST_PART_BYTES ((size_t)1024)
 #define MOST_PART_BYTES ((size_t)128 * 1024)
+
+struct slot {
+	bool is_taken;
+	bool is_ready;
+	struct upmu_job job;
+};
 
 struct member {
 	struct team *team;
 	pthread_t thread;
 	struct upmu_worker worker;
-};
-
-struct slot {
-	bool is_ready;
-	struct upmu_job job;
+	/* Its own, so that it writes to memory that no other CPU has cached. */
+	struct slot slots[JOBS_PER_THREAD];
 };
 
 /* Errors belong to a thread, so one that another thread met is carried over. */
@@ -38,14 +42,14 @@ struct team {
 	struct upmu_trace_decoding decoding;
 	unsigned size;
 	struct member *members;
-	size_t slot_count;
-	struct slot *slots;
 
 	pthread_mutex_t reading;
 	struct upmu_streams streams;
+	bool is_read;
 
 	pthread_mutex_t lock; /* for all that follows */
 	pthread_cond_t has_room;
+	struct slot *turns[MOST_JOBS]; /* those read and not yet delivered; NULL elsewhere */
 	uint64_t read_count;
 	uint64_t delivered_count;
 	size_t part_bytes;
@@ -70,29 +74,36 @@ static void stop(struct team *team, int result)
 	pthread_cond_broadcast(&team->has_room);
 }
 
-/* NULL at the end. */
-static struct slot *read_part(struct team *team)
+/* With the lock held. NULL once the work has been stopped. */
+static struct slot *await_slot(struct team *team, struct member *member)
 {
-	struct slot *slot = NULL;
+	for (; !team->result; pthread_cond_wait(&team->has_room, &team->lock))
+		for (size_t i = 0; i < JOBS_PER_THREAD; i++)
+			if (!member->slots[i].is_taken)
+				return &member->slots[i];
+	return NULL;
+}
 
+/* With the lock held, which it lets go of meanwhile. False at the end. */
+static bool read_part(struct team *team, struct slot *slot)
+{
+	size_t part_bytes = team->part_bytes;
+
+	pthread_mutex_unlock(&team->lock);
 	pthread_mutex_lock(&team->reading);
-	pthread_mutex_lock(&team->lock);
-	while (!team->result && team->read_count - team->delivered_count == team->slot_count)
-		pthread_cond_wait(&team->has_room, &team->lock);
-	if (!team->result)
-		slot = &team->slots[team->read_count % team->slot_count];
-	team->streams.part_bytes = team->part_bytes;
-	pthread_mutex_unlock(&team->lock);
+	team->streams.part_bytes = part_bytes;
 
-	int result = slot ? upmu_streams_next(&team->streams, &slot->job.part) : 0;
+	int result = team->is_read ? 0 : upmu_streams_next(&team->streams, &slot->job.part);
+	team->is_read = result <= 0;
 	pthread_mutex_lock(&team->lock);
-	if (result > 0)
-		team->read_count++;
-	else
-		stop(team, result);
-	pthread_mutex_unlock(&team->lock);
 	pthread_mutex_unlock(&team->reading);
-	return result > 0 ? slot : NULL;
+	if (result <= 0) {
+		stop(team, result);
+		return false;
+	}
+	slot->is_taken = true;
+	team->turns[team->read_count++ % MOST_JOBS] = slot;
+	return true;
 }
 
 static int deliver(struct team *team, struct upmu_worker *worker, struct upmu_job *job)
@@ -123,15 +134,15 @@ static void deliver_ready(struct team *team, struct upmu_worker *worker)
 	struct slot *slot;
 
 	team->is_delivering = true;
-	while (!team->result &&
-	       (slot = &team->slots[team->delivered_count % team->slot_count])->is_ready) {
+	while (!team->result && (slot = team->turns[team->delivered_count % MOST_JOBS]) &&
+	       slot->is_ready) {
 		pthread_mutex_unlock(&team->lock);
 		int result = deliver(team, worker, &slot->job);
 		pthread_mutex_lock(&team->lock);
 		stop(team, result);
-		slot->is_ready = false;
-		team->delivered_count++;
-		pthread_cond_signal(&team->has_room);
+		slot->is_taken = slot->is_ready = false;
+		team->turns[team->delivered_count++ % MOST_JOBS] = NULL;
+		pthread_cond_broadcast(&team->has_room);
 	}
 	team->is_delivering = false;
 }
@@ -141,7 +152,9 @@ static void *work(void *argument)
 	struct member *member = argument;
 	struct team *team = member->team;
 
-	for (struct slot *slot; (slot = read_part(team));) {
+	pthread_mutex_lock(&team->lock);
+	for (struct slot *slot; (slot = await_slot(team, member)) && read_part(team, slot);) {
+		pthread_mutex_unlock(&team->lock);
 		if (team->size > 1)
 			upmu_worker_guess(&member->worker, &slot->job);
 		pthread_mutex_lock(&team->lock);
@@ -149,8 +162,8 @@ static void *work(void *argument)
 		slot->is_ready = true;
 		if (!team->is_delivering)
 			deliver_ready(team, &member->worker);
-		pthread_mutex_unlock(&team->lock);
 	}
+	pthread_mutex_unlock(&team->lock);
 	return NULL;
 }
 
@@ -183,13 +196,11 @@ static int form_team(struct team *team, struct upmu_trace *trace)
 	team->size = (unsigned)upmu_least(team->decoding.threads ?: 1,
 	                                  1 + trace->total_bytes / (4 * part_bytes));
 	team->part_bytes = team->size > 1 ? part_bytes : 0;
-	team->slot_count = team->size > 1 ? JOBS_PER_THREAD * team->size : 1;
 	team->streams.trace = trace;
 	team->streams.by_trace_id = team->decoding.by_trace_id;
 	team->streams.by_time = team->decoding.by_time && trace->chronology;
 	team->members = calloc(team->size, sizeof *team->members);
-	team->slots = calloc(team->slot_count, sizeof *team->slots);
-	if (!team->members || !team->slots)
+	if (!team->members)
 		return UPMU_FAIL_MEMORY();
 	for (unsigned i = 0; !result && i < team->size; i++) {
 		team->members[i].team = team;
@@ -198,23 +209,24 @@ static int form_team(struct team *team, struct upmu_trace *trace)
 	return result;
 }
 
-static void disband(struct team *team, struct upmu_trace_totals *totals)
+static void disband(struct team *team, struct upmu_trace *trace, struct upmu_trace_totals *totals)
 {
 	for (uint64_t i = team->delivered_count; i < team->read_count; i++) {
-		const struct upmu_part *part = &team->slots[i % team->slot_count].job.part;
+		const struct upmu_part *part = &team->turns[i % MOST_JOBS]->job.part;
 
 		if (part->ends_stream)
 			upmu_stream_free(part->stream);
 	}
-	for (size_t i = 0; team->slots && i < team->slot_count; i++)
-		upmu_job_free(&team->slots[i].job);
 	for (unsigned i = 0; team->members && i < team->size; i++) {
+		for (size_t slot = 0; slot < JOBS_PER_THREAD; slot++)
+			upmu_job_free(&team->members[i].slots[slot].job);
 		upmu_totals_add(totals, &team->members[i].worker.totals);
+		trace->right_guesses += team->members[i].worker.right_guesses;
+		trace->wrong_guesses += team->members[i].worker.wrong_guesses;
 		upmu_worker_free(&team->members[i].worker);
 	}
 	upmu_totals_add(totals, &team->streams.totals);
 	upmu_streams_free(&team->streams);
-	free(team->slots);
 	free(team->members);
 }
 
@@ -239,7 +251,7 @@ int upmu_trace_decode(struct upmu_trace *trace, const struct upmu_trace_decoding
 	struct upmu_trace_totals sum = {.size = sizeof sum, .truncations = trace->truncations};
 	if (!(result = form_team(&team, trace)))
 		run_team(&team);
-	disband(&team, &sum);
+	disband(&team, trace, &sum);
 	if (totals)
 		upmu_sized_export(totals, &sum, sizeof sum);
 	if (team.failure.code)

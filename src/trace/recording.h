@@ -61,7 +61,10 @@ struct upmu_trace {
 	bool contexts_name_threads;
 	uint64_t truncations; /* that belong to no buffer */
 	upmu_names warnings;
-	size_t job_bytes; /* 0, unless a test wants a stream cut at every sync */
+	/* For tests, which cut streams at every sync and must know that both outcomes were met. */
+	size_t job_bytes; /* 0 lets the decoder choose */
+	size_t right_guesses;
+	size_t wrong_guesses;
 };
 
 #define UPMU_WARN(trace, ...)                                                                      \

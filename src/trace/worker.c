@@ -172,6 +172,7 @@ static void decode_rest(struct upmu_worker *worker, struct upmu_job *job)
 		upmu_flow_begin(flow);
 	if (job->guessed_bytes && upmu_flow_state_equal(flow->state, &job->before)) {
 		worker->output.result = deliver_guess(worker, job);
+		worker->right_guesses += !part->is_first;
 		done = job->guessed_bytes;
 	} else if (job->guessed_bytes) {
 		worker->wrong_guesses++;

@@ -13,7 +13,7 @@
 #include "trace/streams.h"
 
 /* What a guess should come to. Many more would leave the cache before their turn. */
-#define UPMU_GUESS_ELEMENTS ((size_t)48 * 1024)
+#define UPMU_GUESS_ELEMENTS ((size_t)12 * 1024)
 
 /* A part, and what was decoded of it before its turn. Starts zeroed, and is used again and again.
  */
@@ -36,6 +36,7 @@ struct upmu_worker {
 	const struct upmu_trace_decoding *decoding;
 	struct upmu_job *job;
 	struct upmu_trace_totals totals;
+	size_t right_guesses;
 	size_t wrong_guesses;
 	struct upmu_flow flow;
 	struct upmu_trace_element elements[UPMU_OUTPUT_ROOM];

@@ -15,6 +15,7 @@
 #define SLOT_STRIDE 277
 /* Above its link, a slot has some bits of the hash, which spare a look at most other blocks. */
 #define SLOT_LINK ((uint32_t)(MOST_BLOCKS * sizeof(struct upmu_block) - 1))
+#define HASH_FACTOR UINT64_C(0x9e3779b97f4a7c15)
 #define HUGE_PAGE ((size_t)2 << 20)
 #define RECENT_BYTES (sizeof(struct upmu_recent) << UPMU_RECENT_BITS)
 
@@ -73,13 +74,13 @@ void upmu_blocks_clear(struct upmu_blocks *blocks)
 /* Pages are scattered, but neighbours within one stay neighbours, and so share cache lines. */
 static size_t index_of(uint64_t address, uint32_t tag)
 {
-	return (((address >> 10) + ((uint64_t)tag << 20)) * UPMU_HASH_FACTOR >> 40) +
+	return (((address >> 10) + ((uint64_t)tag << 20)) * HASH_FACTOR >> 40) +
 	       (address >> 2 & 0xff);
 }
 
 static uint32_t mark_of(uint64_t address)
 {
-	return (uint32_t)(address * UPMU_HASH_FACTOR >> 32) & ~SLOT_LINK;
+	return (uint32_t)(address * HASH_FACTOR >> 32) & ~SLOT_LINK;
 }
 
 static uint32_t *slot_at(const struct upmu_blocks *blocks, size_t index)

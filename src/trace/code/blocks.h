@@ -28,11 +28,9 @@ struct upmu_block {
 
 /* More without a waypoint are not code, and end in a gap. */
 #define UPMU_MOST_BLOCK_INSTRUCTIONS (1 << 20)
-#define UPMU_HASH_FACTOR UINT64_C(0x9e3779b97f4a7c15)
-#define UPMU_RECENT_BITS 12
+#define UPMU_RECENT_BITS 14
 
 struct upmu_recent {
-	uint64_t address;
 	uint32_t tag; /* the mode, and never 0 */
 	upmu_link link;
 };
@@ -78,7 +76,7 @@ struct upmu_place upmu_exit_place(const struct upmu_blocks *blocks, const upmu_l
 
 static inline struct upmu_block *upmu_block_at(const struct upmu_blocks *blocks, upmu_link link)
 {
-	return &blocks->table[link / sizeof(struct upmu_block)];
+	return (struct upmu_block *)((char *)blocks->table + (link & ~(sizeof *blocks->table - 1)));
 }
 
 static inline const struct upmu_block *upmu_exit_block(const struct upmu_blocks *blocks,
@@ -99,16 +97,16 @@ static inline uint32_t upmu_block_tag(struct upmu_mode mode)
 	return mode.space << 3 | mode.waits << 2 | (mode.isa + 1);
 }
 
-/* As upmu_blocks_find, with one cache line for an address that it was lately asked for. */
+/* As upmu_blocks_find, but with no search for an address that it was lately asked for. */
 static inline upmu_link upmu_blocks_recall(struct upmu_blocks *blocks, struct upmu_mode mode,
                                            uint64_t address)
 {
-	struct upmu_recent *recent =
-		&blocks->recent[address * UPMU_HASH_FACTOR >> (64 - UPMU_RECENT_BITS)];
+	size_t index = (address >> 2 ^ address >> (2 + UPMU_RECENT_BITS)) % (1 << UPMU_RECENT_BITS);
+	struct upmu_recent *recent = &blocks->recent[index];
 	uint32_t tag = upmu_block_tag(mode);
 
-	if (UPMU_UNLIKELY(recent->address != address || recent->tag != tag))
-		*recent =
-			(struct upmu_recent){address, tag, upmu_blocks_find(blocks, mode, address)};
+	if (UPMU_UNLIKELY(recent->tag != tag ||
+	                  upmu_block_at(blocks, recent->link)->range.address != address))
+		*recent = (struct upmu_recent){tag, upmu_blocks_find(blocks, mode, address)};
 	return recent->link;
 }

@@ -121,6 +121,8 @@ static void run(struct upmu_flow *flow, struct stride *stride, const uint8_t *en
 			continue;
 		}
 		at++;
+		/* A guess goes to memory that is not in the cache. */
+		__builtin_prefetch(out + MOST_PACKET_ATOMS, 1);
 		do {
 			if (UPMU_UNLIKELY(next & UPMU_LINK_SLOW)) {
 				if ((next & UPMU_LINK_KIND) == UPMU_LINK_LATER)
