@@ -40,6 +40,8 @@ and as C++.
 :  The machine's counts, charged to threads, processes and cgroups
 |  _upmu/metric.h_
 :  Arithmetic over values
+|  _upmu/trace.h_
+:  Decoding CoreSight trace
 |  _upmu/capture.h_
 :  Recording CoreSight trace of tasks, CPUs or a region
 |  _upmu/symbols.h_

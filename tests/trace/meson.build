@@ -4,11 +4,13 @@ test_programs += {'trace_decoder': {
   'suite': ['unit', 'threads'],
 }}
 
-test('trace_captures', cli_python,
-  args: files('../../tools/tap_unittest.py', 'test_captures.py'),
-  env: {'UPMU': upmu_command.full_path(), 'UPMU_WORKLOAD': cli_workload.full_path()},
-  depends: [upmu_command, cli_workload],
-  protocol: 'tap',
-  suite: 'cli',
-  timeout: 300,
-)
+foreach name : ['captures', 'mappings']
+  test('trace_' + name, cli_python,
+    args: files('../../tools/tap_unittest.py', 'test_' + name + '.py'),
+    env: {'UPMU': upmu_command.full_path(), 'UPMU_WORKLOAD': cli_workload.full_path()},
+    depends: [upmu_command, cli_workload],
+    protocol: 'tap',
+    suite: 'cli',
+    timeout: 300,
+  )
+endforeach

@@ -173,7 +173,7 @@ class Example(DecodeTest):
         self.refuse(EXAMPLE / "tour", "PERFILE2")
         self.assert_refused(["trace", "decode", "--symfs", "absent", EXAMPLE], 1, "absent")
         self.assert_refused(["trace", "decode"], 2, "nothing to decode")
-        self.assert_refused(["trace", "decode", "-f", "x", EXAMPLE], 2, "summary")
+        self.assert_refused(["trace", "decode", "-f", "x", EXAMPLE], 2, "no format", "summary")
         self.assert_refused(["trace", "decode", "--threads", 0, EXAMPLE], 2, "from 1 to 64")
         self.assert_refused(["trace", "decod"], 2, "`upmu trace decode`")
         with open("/dev/full", "wb") as full:

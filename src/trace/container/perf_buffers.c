@@ -23,6 +23,7 @@ struct builder {
 	struct upmu_perf *perf;
 	UPMU_VECTOR(struct ordered) buffers;
 	uint32_t usual_flags; /* for chunks that no AUX record speaks of */
+	pid_t only_pid;       /* whose those are, if the recording knows of one process; or -1 */
 	uint64_t unsaved;
 	uint64_t sourceless;
 };
@@ -106,7 +107,7 @@ static void add_buffer(struct builder *builder, const note_t *note,
 		.time = note->time,
 		.source = source,
 		.sink = source->sink,
-		.tid = note->tid,
+		.tid = note->tid == -1 ? builder->only_pid : note->tid,
 		.framing = is_raw ? UPMU_UNFRAMED : UPMU_FRAMED_IN_MEMORY,
 		.is_truncated = note->flags & PERF_AUX_FLAG_TRUNCATED,
 	};
@@ -243,10 +244,18 @@ static void order_by_time(struct upmu_perf *perf)
 	qsort_r(trace->chronology, count, sizeof count, compare_times, times);
 }
 
+static pid_t only_pid(const struct upmu_spaces *spaces)
+{
+	UPMU_EACH(view, spaces->views)
+		if (view->process != spaces->views.items->process)
+			return -1;
+	return spaces->views.count ? spaces->views.items->process->pid : -1;
+}
+
 void upmu_perf_build_buffers(struct upmu_perf *perf)
 {
 	struct upmu_trace *trace = perf->trace;
-	struct builder builder = {.perf = perf};
+	struct builder builder = {.perf = perf, .only_pid = only_pid(&trace->spaces)};
 
 	assign_trace_ids(perf);
 	trim_chunks(perf);
