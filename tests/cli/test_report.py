@@ -63,6 +63,13 @@ class Reading(ReportTest):
                 self.assertIn(skipped, self.said)
                 self.assertEqual(bool(self.said), bool(skipped))
 
+    def test_lines_that_another_tool_wrote_again(self):
+        text = protect_log() + top_line(1, 2, "a", 3)
+        clean = self.report(text)
+        for style in ({"separators": ",:"}, {"sort_keys": True}):
+            lines = (json.dumps(json.loads(one), **style) for one in text.splitlines())
+            self.assertEqual(self.report("\n".join(lines)), clean)
+
     def test_other_damage_names_its_line(self):
         good = stat_line(4, 5)
         for bad, why in (
@@ -179,6 +186,16 @@ class Figures(ReportTest):
 
         self.assertEqual(starts(1e9), ([0, 1, 2, 9], INCOMPLETE))
         self.assertEqual(starts(6e9), ([0, 1, 2, 3, 9], 0))
+
+    def test_a_late_first_interval_is_told_from_the_tail_of_a_file(self):
+        for running, first in ((5e9, 0), (1e9, 5)):
+            text = stat_line(5, 1, running=running)
+            text += "".join(stat_line(time, 1, running=1e9) for time in (6, 7, 8))
+            self.assertEqual(self.report(text)["charts"][0]["starts"][0], first)
+
+    def test_the_markers_cost_is_no_time_series(self):
+        figures = self.report(CLEAN + stat_line(3, 250, "region:pair-cost", "ns"))
+        self.assertEqual((len(figures["charts"]), whole_of(figures, 1)["total"]), (1, 250))
 
     def test_a_last_sliver_is_counted_and_makes_no_peak(self):
         whole = whole_of(self.report(CLEAN + stat_line(3.001, 5)))

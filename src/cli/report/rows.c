@@ -233,11 +233,20 @@ static void keep_spread(const struct row_route *route, const struct json_t *reco
 	}
 }
 
+/* What markers cost comes with the last interval, and is no count of it. */
+static bool is_of_an_interval(const struct json_t *record)
+{
+	const char *event = text_or_empty(record, "event");
+
+	return json_value_member(record, "interval") &&
+	       !(upmu_starts_with(event, "region:") && upmu_ends_with(event, "-cost"));
+}
+
 enum json_lines_status take_counts_row(struct report_data *data, struct input *input,
                                        enum tool tool, struct json_lines *lines)
 {
 	const struct json_t *record = lines->record;
-	struct clock *clock = &input->clocks[tool][json_value_member(record, "interval") != NULL];
+	struct clock *clock = &input->clocks[tool][is_of_an_interval(record)];
 	struct parsed_row row;
 	const char *fault = parse_row(record, tool, &row);
 

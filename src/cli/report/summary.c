@@ -103,6 +103,10 @@ static void judge_ticks(struct clock *clock)
 	double usual = usual_step(clock);
 	const struct tick *last_usual = NULL;
 
+	/* A long step at the very start is judged by the first that is not. */
+	for (size_t i = 0; i < clock->ticks.count && !last_usual; i++)
+		if (clock->ticks.all[i].end - clock->ticks.all[i].start < LONG_STEP * usual)
+			last_usual = &clock->ticks.all[i];
 	for (size_t i = 0; i < clock->ticks.count; i++) {
 		struct tick *tick = &clock->ticks.all[i];
 		double step = tick->end - tick->start;

@@ -58,6 +58,7 @@ function moment(seconds, step) {
 function quantity(number, unit, count = 4) {
   if (number === null) return "–";
   if (unit === "msec" || unit === "ns") return duration(number / (unit === "ns" ? 1e9 : 1e3));
+  if (unit === "s/s") return `${duration(number)}/s`;
   if (unit === "%") return `${digits(number, count)}%`;
   if (unit === "CPUs") return `${digits(number, count)} CPU${digits(number, count) === "1" ? "" : "s"}`;
   if (/^(\/s)?$/.test(unit) && Math.abs(number) < 1e4) return digits(number, count) + unit;

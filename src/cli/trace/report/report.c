@@ -222,7 +222,7 @@ static int run_report(struct option_parser *parser)
 
 const struct subcommand trace_report_subcommand = {
 	.name = "trace report",
-	.summary = "Count what ran by function, or export stacks, coverage or a compiler's profile",
+	.summary = "Count what ran by function, or export stacks, coverage or a profile",
 	.usage = "[OPTIONS] INPUT...",
 	.epilogue =
 		"Each INPUT is a perf.data file, a snapshot's folder, or - for standard input.\n"
