@@ -42,9 +42,10 @@ class Browser:
         self.answers, their_output = os.pipe()
 
         def place_pipes():
-            ends = [fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, 5) for end in (their_input, their_output)]
-            os.dup2(ends[0], 3)
-            os.dup2(ends[1], 4)
+            ends = (their_input, their_output)
+            copies = [fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, 5) for end in ends]
+            os.dup2(copies[0], 3)
+            os.dup2(copies[1], 4)
 
         # Its sandbox refuses root, and needs namespaces that containers often lack.
         self.process = subprocess.Popen(

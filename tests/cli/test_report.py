@@ -228,7 +228,8 @@ class Figures(ReportTest):
         cgroups, regions, formula = self.report(text)["measures"]
         self.assertNotIn("whole", cgroups)
         self.assertEqual(totals_of(cgroups["consumers"]), [("a", 5), ("a/b", 3)])
-        self.assertEqual(totals_of([regions["whole"], *regions["consumers"]]), [("", 9), ("parse", 4)])
+        self.assertEqual(regions["whole"]["total"], 9)
+        self.assertEqual(totals_of(regions["consumers"]), [("parse", 4)])
         self.assertNotIn("whole", formula)
 
     def test_a_formula_is_not_divided_by_time(self):
@@ -262,8 +263,8 @@ class Figures(ReportTest):
         self.assertEqual((pauses["name"], pauses["paused"]), ("hog (9)", 0.625))
         self.assertEqual([mark[:2] for mark in pauses["marks"]], [[1.25, 1.75], [1.875, 2]])
         self.assertEqual(blame["marks"][0][4], "hog (9): it is the only suspect (evidence 0.5)")
-        twice = self.report(protect_log() * 2)
-        self.assertEqual([mark[0] for mark in twice["lanes"][0]["marks"]], [1.25, 1.875, 3.25, 3.875])
+        twice = self.report(protect_log() * 2)["lanes"][0]
+        self.assertEqual([mark[0] for mark in twice["marks"]], [1.25, 1.875, 3.25, 3.875])
 
     def test_a_day_is_thinned_and_keeps_its_peaks(self):
         values = [1000] * 86400
@@ -310,8 +311,8 @@ class Comparing(ReportTest):
 
     def test_means_of_repeats(self):
         for runs, quantile in (({"runs": 5}, 2.306), ({}, 1.96)):
-            sides = stat_line(None, 100, variance=2, **runs), stat_line(None, 200, variance=1, **runs)
-            (row,) = self.compare(*sides)
+            before = stat_line(None, 100, variance=2, **runs)
+            (row,) = self.compare(before, stat_line(None, 200, variance=1, **runs))
             self.assertAlmostEqual(row["margin"] / 8**0.5, quantile, delta=0.002)
             self.assertEqual(row["sides"][0]["runs"], runs.get("runs"))
 
@@ -328,16 +329,17 @@ class Comparing(ReportTest):
 
     def test_an_event_of_one_side_has_no_change(self):
         rows = self.compare(stat_line(None, 5, "a"), stat_line(None, 6, "b"))
-        self.assertEqual([[side["mean"] for side in row["sides"]] for row in rows], [[5, None], [None, 6]])
+        means = [[side["mean"] for side in row["sides"]] for row in rows]
+        self.assertEqual(means, [[5, None], [None, 6]])
         self.assertEqual([row["change"] for row in rows], [None, None])
 
 
 class Perfetto(ReportTest):
     def trace(self, *texts):
         """Checks what Perfetto's importer needs of each event, and returns them by phase."""
-        trace = json.loads(self.run_upmu("report", "--format", "perfetto", *self.save(*texts)).stdout)
+        text = self.run_upmu("report", "--format", "perfetto", *self.save(*texts)).stdout
         phases, named, ends = {"M": [], "C": [], "X": [], "i": []}, set(), {}
-        for event in trace["traceEvents"]:
+        for event in json.loads(text)["traceEvents"]:
             phases[event["ph"]].append(event)
             if event["ph"] == "M":
                 self.assertIn(event["name"], ("process_name", "thread_name"))

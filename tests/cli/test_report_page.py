@@ -115,14 +115,15 @@ class Page(ReportTest):
             place = f"node.width * {across}, node.height * {down}, 1, 1"
             return self.each("canvas", f"[...node.getContext('2d').getImageData({place}).data]")[0]
 
-        cold, warm, hot, gap = (pixel(*at) for at in ((0.2, 0.2), (0.7, 0.7), (0.2, 0.7), (0.7, 0.2)))
+        cold, hot, gap, warm = (pixel(x, y) for x in (0.2, 0.7) for y in (0.2, 0.7))
         self.assertTrue(cold[0] > warm[0] > hot[0], (cold, warm, hot))
         self.assertEqual((cold[3], gap[3]), (255, 0))
 
     def test_decisions_lie_over_the_victims_progress(self):
         self.show(protect_log())
         self.assertIn("victim 7, progress hog (9) is paused", self.text(".heading"))
-        starts = self.each(".plot:nth-of-type(2) .pause", "node.getBBox().x / node.ownerSVGElement.clientWidth")
+        across = "node.getBBox().x / node.ownerSVGElement.clientWidth"
+        starts = self.each(".plot:nth-of-type(2) .pause", across)
         self.assertAlmostEqual(min(starts), 1.25 / 2, delta=0.01)
         self.assertIn("hog (9) paused for 500 ms it is throttled", self.hover(2, 0.75, 0.15))
         self.assertIn("it is the only suspect", self.hover(2, 0.5, 0.5))
@@ -130,8 +131,8 @@ class Page(ReportTest):
 
     def test_a_peak_of_one_interval_shows_in_a_long_run(self):
         self.show(stat_lines([900 if second == 4999 else 100 for second in range(10000)]))
-        (heights,) = self.each("path.range", "[node.getBBox().height, node.ownerSVGElement.clientHeight]")
-        self.assertGreater(heights[0], 0.7 * heights[1])
+        share = "node.getBBox().height / node.ownerSVGElement.clientHeight"
+        self.assertGreater(self.each("path.range", share)[0], 0.7)
         self.assertIn("900/s 1:23:20", self.text("#summary"))
 
     def test_the_comparison(self):
