@@ -27,7 +27,7 @@ typedef LIST_OF(struct column) column_list;
 static column_list columns_of(const struct clock *clock, size_t most)
 {
 	const struct tick *ticks = clock->ticks.all;
-	size_t count = clock->ticks.count, last_slot = SIZE_MAX;
+	size_t count = clock->ticks.count, last_slot = 0;
 	double width = (ticks[count - 1].end - ticks[0].end) / (double)most;
 	column_list columns = {0};
 
@@ -38,7 +38,7 @@ static column_list columns_of(const struct clock *clock, size_t most)
 
 		if (!ticks[i].has_rate)
 			continue;
-		if (slot != last_slot)
+		if (!columns.count || slot != last_slot)
 			LIST_ADD(columns, (struct column){.first = i});
 		columns.all[columns.count - 1].limit = i + 1;
 		last_slot = slot;
