@@ -118,7 +118,7 @@ not on silicon.
 *start* _PLACE_ [*@* _FILE_], *stop* _PLACE_ [*@* _FILE_]
 	Turn tracing on or off where that is reached.
 
-A _PLACE_ is a function, _NAME_*#*_N_ for the _N_th of one name, or an address as
+A _PLACE_ is a function, a name with *#2* for the second of that name, or an address as
 *nm*(1) prints it. For a running target it may be an address in its memory.
 _FILE_ is a program, a shared object, or the word *kernel*. It defaults to the
 program, but to the kernel for whole CPUs, for a kernel address, or when only the
