@@ -265,7 +265,7 @@ static bool take_sample(const struct reader *reader, uint64_t at)
 	const struct upmu_ring *ring = &stream->ring;
 	uint64_t words[READING_HEAD_WORDS + UPMU_TASKS_MAX_COUNTERS];
 	size_t count = READING_HEAD_WORDS + stream->count;
-	struct upmu_stream_reading now;
+	struct upmu_stream_reading now = {0};
 
 	/* A CPU that goes offline breaks its groups up. */
 	if (upmu_ring_word(ring, at, READING) != 1 + stream->count)

@@ -86,8 +86,10 @@ void upmu_table_filter(struct upmu_table *table, bool (*keep)(void *item, void *
 
 void upmu_table_clear(struct upmu_table *table)
 {
-	if (table->capacity > KEPT_CAPACITY && table->count < table->capacity / 8)
+	if (table->capacity > KEPT_CAPACITY && table->count < table->capacity / 8) {
 		upmu_table_free(table);
+		return;
+	}
 	table->count = 0;
 	reindex(table);
 }

@@ -74,6 +74,7 @@ static struct upmu_interval expect_work(struct upmu_tasks *tasks, struct worker 
 	struct upmu_interval interval = read_tasks(tasks);
 	struct charged process = row_of(tasks, UPMU_BY_PROCESS, worker->pid);
 
+	assert_non_null(process.values->note);
 	assert_faults(process.values[0], 1000);
 	assert_within(process.values[1].count, process.row.cpu_ns, 10);
 	assert_int_equal(!!(process.values->flags & UPMU_VALUE_GAP), gap);

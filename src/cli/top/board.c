@@ -153,7 +153,8 @@ static int compare_in_column(const struct board *board, const struct board_row *
 		struct cgroup_name first;
 
 		(void)snprintf(first.label, sizeof first.label, "%s", label_of(board, a));
-		return sign * strcasecmp(first.label, label_of(board, b));
+		int order = strcasecmp(first.label, label_of(board, b));
+		return sign * order;
 	}
 	if (isnan(x) || isnan(y))
 		return !!isnan(x) - !!isnan(y);
