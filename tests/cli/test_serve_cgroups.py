@@ -5,6 +5,7 @@ import os
 import time
 
 from exporting import ServeTest
+from support import NOBODY
 
 FAULTS = "upmu_cgroup_page_faults_total"
 POD = "0a1b2c3d-1111-2222-3333-444455556666"
@@ -36,7 +37,8 @@ class Cgroups(ServeTest):
         self.assert_about(faults[f"{self.path}/outer/inner"], 20_000)
         self.assertEqual(sum(faults.values()), page.value("upmu_page_faults_total"))
         self.assertEqual(page.info(FAULTS)["scope"], "cgroup")
-        self.assertEqual(page.info(FAULTS)["quality"], "measured")
+        # Any task of the machine may have made it an estimate, and then the note says how.
+        self.assertTrue(page.info(FAULTS)["quality"] == "measured" or page.info(FAULTS)["note"])
         faults = shallow.fresh().by(FAULTS, "cgroup")
         self.assert_about(faults[f"{self.path}/outer"], 23_000, 600)
         self.assertNotIn(f"{self.path}/outer/inner", faults)
@@ -53,6 +55,12 @@ class Cgroups(ServeTest):
         self.assertAlmostEqual(sum(shares.values()), 500, places=3)
         self.assertIn(self.path, shares)
         self.assertEqual(page.info("upmu_cgroup_energy_joules_total")["quality"], "estimate")
+
+    def test_without_privilege_it_says_whose_processes_it_counts(self):
+        self.need_nobody()
+        exporter = self.serve("--by", "cgroup", "-e", "page-faults", uid=NOBODY)
+        self.assertIn("only this user's processes", exporter.said)
+        self.assertIn("only this user's processes", exporter.scrape().info(FAULTS)["note"])
 
     def test_any_name_stays_text(self):
         quoted = 'a"} 1\\,b=é\t{'

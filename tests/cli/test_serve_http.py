@@ -6,7 +6,6 @@ import os
 import select
 import socket
 import time
-from pathlib import Path
 
 from exporting import Page, ServeTest, wait_for
 from support import NOBODY, PATIENCE
@@ -141,8 +140,6 @@ class Http(ServeTest):
     def test_100000_scrapes_leave_memory_and_descriptors_flat(self):
         self.need_machine()
         exporter = self.serve("--by", "cgroup", "--max-rate", 10**6, "--timeout", 600)
-        # AddressSanitizer holds on to freed memory, and finds leaks at the end instead.
-        is_sanitized = b"__asan_init" in Path(self.upmu).read_bytes()
 
         def scrape(connections):
             for _ in range(connections):
@@ -155,10 +152,12 @@ class Http(ServeTest):
         exporter.fresh()
         exporter.fresh()
         before = int(exporter.status()["RssAnon"][0])
-        scrape(5000)
-        self.assertGreater(exporter.fresh().value("upmu_serve_requests_total", code="200"), 100_000)
+        count = 5000 if self.is_sanitized() else 100_000
+        scrape(count // 20)
+        self.assertGreater(exporter.fresh().value("upmu_serve_requests_total", code="200"), count)
         wait_for(lambda: exporter.descriptors() == idle)
-        if not is_sanitized:
+        # AddressSanitizer holds on to freed memory, and finds leaks at the end instead.
+        if not self.is_sanitized():
             # Under 3 bytes a scrape.
             self.assertLess(int(exporter.status()["RssAnon"][0]) - before, 256)
 

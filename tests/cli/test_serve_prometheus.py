@@ -4,6 +4,7 @@
 import http.client
 import json
 import re
+import shutil
 import time
 import urllib.parse
 
@@ -93,3 +94,49 @@ class Prometheus(ServeTest):
         named = set(re.findall(r"(?<![:\w])upmu_\w+", (RULES / "upmu.rules.yml").read_text()))
         self.assertGreater(len(named), 10)
         self.assertLessEqual(named, known)
+
+
+class Unit(ServeTest):
+    """systemd itself is not started: that would need a machine of its own."""
+
+    def setUp(self):
+        super().setUp()
+        if not shutil.which("systemd-analyze"):
+            self.skipTest("no systemd-analyze")
+        self.text = (SOURCE / "systemd/upmu-serve.service.in").read_text()
+
+    def analyze(self, *arguments):
+        result = self.execute(["systemd-analyze", *arguments])
+        if "unrecognized option" in result.stderr:
+            self.skipTest("systemd-analyze is older than 250")
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+        return result
+
+    def calls_in(self, names):
+        calls = {name for name in names if not name.startswith("@")}
+        for group in set(names) - calls:
+            listing = self.analyze("syscall-filter", group).stdout
+            calls |= self.calls_in(re.findall(r"^ +([@\w-]+)$", listing, re.M))
+        return calls
+
+    def test_it_is_valid_and_little_exposed(self):
+        unit = self.folder / "upmu-serve.service"
+        unit.write_text(self.text.replace("@bindir@", str(self.programs)))
+        self.assertNotIn(unit.name, self.analyze("verify", "--man=no", unit).stderr)
+        self.analyze("security", "--offline=true", "--threshold=30", unit)
+
+    def test_its_filter_allows_every_call_that_is_made(self):
+        self.make_cgroup()
+        if self.is_sanitized() or not shutil.which("strace"):
+            self.skipTest("needs strace, and a build without a sanitizer's own calls")
+        allowed = self.calls_in(re.search(r"^SystemCallFilter=(.*)", self.text, re.M)[1].split())
+        program = self.start_marked("wait")
+        (self.folder / "log").touch()
+        flags = ["--by", "cgroup", "-p", program.pid, "--sched-log", "log", "--textfile", "a.prom"]
+        # With -D, the process that is started, and later signalled, is upmu itself.
+        exporter = self.serve(*flags, before=["strace", "-D", "-o", "calls"])
+        exporter.fresh()
+        self.stop(exporter.process)
+        made = set(re.findall(r"^(\w+)\(", (self.folder / "calls").read_text(), re.M))
+        self.assertIn("perf_event_open", made)
+        self.assertEqual(made - allowed, set())

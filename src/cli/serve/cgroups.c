@@ -9,6 +9,7 @@
 #include <upmu/tasks.h>
 
 #include "cli/cgroup_names.h"
+#include "cli/output/value.h"
 #include "cli/serve/collector.h"
 #include "cli/serve/privileges.h"
 
@@ -283,6 +284,14 @@ int cgroups_collector_open(struct collector **collector, struct serve_config *co
 	if (!*cgroups->info.cgroup_mount)
 		return cli_fail("cgroup v2 is not mounted", "mount -t cgroup2 none /sys/fs/cgroup",
 		                "cannot split by cgroup");
+
+	if (cgroups->info.method == UPMU_TASKS_THREADS) {
+		struct buffer out = {0};
+
+		buffer_text(&out, "upmu: only this user's processes are counted\n");
+		put_why_and_fix(&out, "  ", cgroups->info.why, cgroups->info.fix);
+		buffer_say(&out);
+	}
 
 	size_t count = cgroups->info.event_count;
 	cgroups->totals.columns = cgroups->shares.columns = count;
