@@ -11,10 +11,7 @@ cli_pretend_pmu = executable('upmu_with_pretend_pmu', 'workloads/pretend_pmu.c',
   link_args: '-Wl,--wrap=upmu_os_perf_open,--wrap=upmu_os_perf_read',
 )
 cli_marked = executable('marked', 'workloads/marked.c', dependencies: upmu_static_dep)
-cli_load = executable('load', 'workloads/load.c',
-  dependencies: upmu_static_dep,
-  override_options: unsanitized,
-)
+cli_load = executable('load', 'workloads/load.c', dependencies: upmu_static_dep)
 cli_pretend_resctrl = executable('upmu_with_pretend_resctrl', 'workloads/pretend_resctrl.c',
   objects: upmu_command.extract_all_objects(recursive: false),
   dependencies: upmu_static_dep,
