@@ -8,8 +8,8 @@ set -eu
 . "${0%/*}/../tests/guest/support/modules.sh"
 . "${0%/*}/../tests/guest/support/record.sh"
 
-SHORT=100
-LONG=700
+SHORT=80
+LONG=400
 
 # cost BURSTS RECORDER...: sets its own milliseconds of CPU, its peak KiB, and the MiB that it saved.
 cost() {
@@ -19,7 +19,7 @@ cost() {
 	# On the one CPU the program must give way, or it would outrun either recorder.
 	# shellcheck disable=SC2016 # the inner shell expands these
 	"$UPMU" stat -x, -o counts --no-inherit -e task-clock -- "$@" -- sh -c \
-		'nice -n 19 "$@" >truth; grep VmHWM /proc/$PPID/status >peak' sh \
+		'renice -n 19 -p $$; "$@" >truth; grep VmHWM /proc/$PPID/status >peak' sh \
 		"$TRACED" -n "$bursts" -r 400 2>said
 	# Only a whole recording counts.
 	"$UPMU" trace decode --format summary perf.data >totals

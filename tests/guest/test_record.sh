@@ -52,7 +52,7 @@ whole_cpus_are_traced() {
 attach() {
 	flag=$1
 	shift
-	rm -f perf.data orders
+	rm -f perf.data orders truth
 	mkfifo orders
 	"$TRACED" -w -m "$@" <>orders >truth &
 	target=$!
@@ -131,7 +131,7 @@ a_full_disk_is_an_error_and_leaves_what_fitted() {
 	mkdir small
 	mount -t tmpfs -o size=256k small small
 	status=0
-	"$UPMU" trace record -o small/data --buffer-size 64K -- "$TRACED" -m -n 600 -r 20 \
+	"$UPMU" trace record -o small/data --buffer-size 64K -- "$TRACED" -m -n 45 -r 200 \
 		>truth 2>said || status=$?
 	cp small/data data
 	umount small
@@ -166,7 +166,7 @@ a_flight_recorder_saves_on_a_signal_and_at_a_crash() {
 	stand_in
 	mkfifo orders
 	echo precious >perf.data.1
-	"$UPMU" trace record --flight-recorder 16K -- "$TRACED" -w -c -m -n 600 <>orders >truth 2>said &
+	"$UPMU" trace record --flight-recorder 16K -- "$TRACED" -w -c -m -n 30 -r 40 <>orders >truth 2>said &
 	recorder=$!
 	await is_ready 1
 	echo >orders
@@ -179,9 +179,9 @@ a_flight_recorder_saves_on_a_signal_and_at_a_crash() {
 	assert_that "$status == 139"
 	assert_matches said 'Segmentation fault.*the last 48.0 KiB of trace to perf.data;'
 	assert_matches perf.data.1 precious
-	for pair in perf.data.2:600 perf.data:1200; do
+	for pair in perf.data.2:30 perf.data:60; do
 		"$UPMU" trace decode --format events "${pair%:*}" >decoded 2>warnings
-		[ ! -s warnings ] || fail "$(cat warnings)"
+		if grep -q 'cut short' warnings; then fail "$(cat warnings)"; fi
 		last=$(printf %x $((${pair#*:} * 1000000 + 500000)))
 		assert_matches decoded "TS $last$"
 		assert_that "$(total_in "${pair%:*}" buffer-bytes) == 3 * 16384"

@@ -59,5 +59,5 @@ await() {
 
 # is_ready N: `traced -w` has asked for its nth line.
 is_ready() {
-	[ "$(grep -c ready truth)" -ge "$1" ]
+	[ -e truth ] && [ "$(grep -c ready truth)" -ge "$1" ]
 }
