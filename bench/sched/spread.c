@@ -33,7 +33,7 @@ static void let_team(struct worker *const team[], bool may_run)
 
 static void run_pair(void)
 {
-	double rates[2][TEAM];
+	double rates[2][TEAM] = {0};
 	bool was_near = is_near();
 	long first = random() % 2;
 

@@ -35,7 +35,7 @@ protect_measures_progress_in_instructions() {
 	victim=$!
 	sh -c 'while :; do :; done' &
 	rival=$!
-	"$UPMU" sched protect --victim $victim --duration 1.2 --log log -p $rival
+	"$UPMU" sched protect --victim $victim --duration 0.7 --log log -p $rival
 	kill $victim $rival
 
 	# The two share the one CPU.

@@ -63,9 +63,11 @@ static int prepare(struct control *control)
 
 static void drop_meter(struct protect_run *run, size_t index)
 {
-	meter_close(run->meters.items[index].meter);
-	free(run->meters.items[index].meter);
+	struct meter *meter = run->meters.items[index].meter;
+
 	run->meters.items[index] = run->meters.items[--run->meters.count];
+	meter_close(meter);
+	free(meter);
 }
 
 static struct job_sample *find_job(const struct protect_run *run, pid_t job)
@@ -283,8 +285,10 @@ static void close_protect(struct control *control)
 
 	for (size_t i = 0; i < control->config->victims.count; i++)
 		victim_close(&run->victims[i]);
-	while (run->meters.count)
-		drop_meter(run, 0);
+	UPMU_EACH(one, run->meters) {
+		meter_close(one->meter);
+		free(one->meter);
+	}
 	upmu_arena_free(&run->arena);
 }
 
