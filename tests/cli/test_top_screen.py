@@ -166,5 +166,6 @@ class Screen(CountingTest):
         self.see("zq-main.*\nstatus 0 icanon")
 
     def test_an_unknown_terminal(self):
-        self.open(env=["TERM=nonesuch"])
+        # ncurses itself leaks when newterm fails.
+        self.open(env=["TERM=nonesuch", "ASAN_OPTIONS=detect_leaks=0"])
         self.see(r"why: \$TERM names no terminal.*\n.*-b\nstatus 1 icanon")

@@ -10,6 +10,13 @@
 #define THREADS 4
 #define MS 1000000
 
+/* Copying a sanitizer's shadow makes each fork many times slower. */
+#if defined(__has_feature)
+#define FORKS_SLOWLY __has_feature(address_sanitizer)
+#else
+#define FORKS_SLOWLY 0
+#endif
+
 static void touch_in_new_threads(size_t pages)
 {
 	pthread_t threads[THREADS];
@@ -165,7 +172,7 @@ static void reap_while_dispatching(struct upmu_tasks *tasks, pid_t child, struct
 static void a_thousand_brief_processes_each_have_their_faults(void **state)
 {
 	enum {
-		COUNT = 1000
+		COUNT = FORKS_SLOWLY ? 100 : 1000
 	};
 	static pid_t pids[COUNT];
 	static long truth[COUNT];
@@ -412,6 +419,8 @@ static void a_full_table_shows_as_unattributed(void **state)
 
 static void a_filling_buffer_wakes_the_descriptor(void **state)
 {
+	if (FORKS_SLOWLY)
+		SKIP("600 forks are too slow under AddressSanitizer");
 	struct upmu_tasks *tasks = open_tasks(
 		"page-faults", TASKS_OPTIONS(.method = method_of(state), .buffer_bytes = 32768));
 	size_t found = 0;
