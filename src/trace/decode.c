@@ -102,6 +102,7 @@ static bool read_part(struct team *team, struct slot *slot)
 		return false;
 	}
 	slot->is_taken = true;
+	slot->job.is_due = false;
 	team->turns[team->read_count++ % MOST_JOBS] = slot;
 	return true;
 }
@@ -145,6 +146,10 @@ static void deliver_ready(struct team *team, struct upmu_worker *worker)
 		pthread_cond_broadcast(&team->has_room);
 	}
 	team->is_delivering = false;
+	/* The rest of a part is quicker to deliver as it is decoded than by way of memory. */
+	if ((slot = team->turns[team->delivered_count % MOST_JOBS]) &&
+	    !team->streams.trace->job_bytes)
+		__atomic_store_n(&slot->job.is_due, true, __ATOMIC_RELAXED);
 }
 
 static void *work(void *argument)

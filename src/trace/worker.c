@@ -6,7 +6,7 @@
 #include "trace/legacy.h"
 
 /* A byte can be 24 atoms, so a guess is made in slices, and given up once it is this long. */
-#define SLICE_BYTES 2048
+#define SLICE_BYTES 4096
 #define MOST_GUESS_ELEMENTS (4 * UPMU_GUESS_ELEMENTS)
 #define LONG_TRACE_BYTES ((size_t)128 * 1024)
 
@@ -137,6 +137,7 @@ void upmu_worker_guess(struct upmu_worker *worker, struct upmu_job *job)
 	direct_output(worker, keep_batch);
 	upmu_output_cut(output);
 	while (done < part->bytes.count && !output->result &&
+	       !__atomic_load_n(&job->is_due, __ATOMIC_RELAXED) &&
 	       job->element_count + (size_t)(output->at - output->start) < MOST_GUESS_ELEMENTS) {
 		size_t count = upmu_least(SLICE_BYTES, part->bytes.count - done);
 

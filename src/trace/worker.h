@@ -13,12 +13,13 @@
 #include "trace/streams.h"
 
 /* What a guess should come to. Many more would leave the cache before their turn. */
-#define UPMU_GUESS_ELEMENTS ((size_t)12 * 1024)
+#define UPMU_GUESS_ELEMENTS ((size_t)48 * 1024)
 
 /* A part, and what was decoded of it before its turn. Starts zeroed, and is used again and again.
  */
 struct upmu_job {
 	struct upmu_part part;
+	bool is_due;          /* its turn has come, so guessing ends; set from any thread */
 	size_t guessed_bytes; /* with the overlap; 0 if there is no guess */
 	struct upmu_trace_element *elements;
 	size_t element_count;
