@@ -125,7 +125,7 @@ static void run(struct upmu_flow *flow, struct stride *stride, const uint8_t *en
 		__builtin_prefetch(out + MOST_PACKET_ATOMS, 1);
 		do {
 			if (UPMU_UNLIKELY(next & UPMU_LINK_SLOW)) {
-				if ((next & UPMU_LINK_KIND) == UPMU_LINK_LATER)
+				if (exit && (next & UPMU_LINK_KIND) == UPMU_LINK_LATER)
 					next = link_exit(flow, exit);
 				if (next & UPMU_LINK_SLOW)
 					goto stop;
