@@ -65,16 +65,20 @@ class Captures(DecodeTest):
                             assert_same_lines(self, found.split("\n"), expected.split("\n"))
 
     def test_etmv3_and_ptm(self):
-        if "OpenCSD" in self.execute([self.upmu, "trace", "decode", CAPTURES / "legacy-tc2"]).stderr:
+        # OpenCSD 1.3.3 itself leaks 32 bytes for each decoder.
+        (self.folder / "leaks").write_text("leak:libopencsd\n")
+        env = {"LSAN_OPTIONS": "suppressions=leaks:fast_unwind_on_malloc=0"}
+        probe = self.execute([self.upmu, "trace", "decode", CAPTURES / "legacy-tc2"], env=env)
+        if "cannot decode ETMv3" in probe.stderr:
             self.skipTest("no OpenCSD")
         found = collections.defaultdict(lambda: [0, 0])
         for capture in "legacy-tc2", "legacy-ptm-t32":
-            for line in self.decode(CAPTURES / capture).stdout.splitlines():
+            for line in self.decode(CAPTURES / capture, env=env).stdout.splitlines():
                 found[line[:2]][0] += 1
                 found[line[:2]][1] += int(line.split()[3])
         expected = {"10": [7205, 7205], "11": [7471, 7471], "12": [1947, 1947]}
         self.assertEqual(found, {**expected, "13": [1554, 9548], "02": [53192, 192073]})
-        packets = self.decode("-f", "packets", CAPTURES / "legacy-ptm-t32").stdout
+        packets = self.decode("-f", "packets", CAPTURES / "legacy-ptm-t32", env=env).stdout
         self.assertRegex(packets, r"\A02 0 000000000080 legacy ASYNC")
 
     def test_the_summary_counts_losses(self):
@@ -174,8 +178,8 @@ class Example(DecodeTest):
         self.assert_refused(["trace", "decode", "--symfs", "absent", EXAMPLE], 1, "absent")
         self.assert_refused(["trace", "decode"], 2, "nothing to decode")
         self.assert_refused(["trace", "decode", "-f", "x", EXAMPLE], 2, "no format", "summary")
-        self.assert_refused(["trace", "decode", "--threads", 0, EXAMPLE], 2, "from 1 to 64")
-        self.assert_refused(["trace", "decod"], 2, "`upmu trace decode`")
+        self.assert_refused(["trace", "decode", "--threads", 0, EXAMPLE], 2, "range", "1 to 64")
+        self.assert_refused(["trace", "decod"], 2, "decod", "`upmu trace decode`")
         with open("/dev/full", "wb") as full:
             self.assert_refused(["trace", "decode", EXAMPLE], 1, "No space left", stdout=full)
 
