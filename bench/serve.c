@@ -259,7 +259,8 @@ int main(int argc, char **argv)
 
 	report_better("CPU a scrape of 1,000 cgroups, median", "ms", median_ms(ours, scrapes),
 	              "node_exporter", median_ms(theirs, scrapes), 5);
-	report_aside("The same, mean", "ms", mean_ms(ours, scrapes), mean_ms(theirs, scrapes));
+	report_better("The same, mean", "ms", mean_ms(ours, scrapes), "node_exporter",
+	              mean_ms(theirs, scrapes), 5);
 	report_better("Peak memory over the scrapes", "MiB", mib_of(ours, "VmHWM:"),
 	              "node_exporter", mib_of(theirs, "VmHWM:"), 2);
 	report_aside("Peak memory while starting", "MiB", ours->first_peak_mib,
