@@ -60,7 +60,7 @@ void lineup_update(struct lineup *lineup, const struct job_sample *jobs, size_t 
 	for (size_t i = 0; i < count; i++)
 		top = greater(top, jobs[i].rate);
 
-	for (const struct job_sample *job = jobs; job < jobs + count; job++)
+	for (const struct job_sample *job = jobs; count && job < jobs + count; job++)
 		if (by_rate ? job->rate > top * LEAST_SHARE_OF_TOP_RATE : job->load >= LEAST_LOAD)
 			offer(lineup, job->job, by_rate ? job->rate : job->load);
 }

@@ -102,13 +102,15 @@ static void find_heavy(struct spread *spread, const struct spread_observation *s
 	follow_heavy(spread, seen, top, decision);
 
 	size_t known = spread->count;
-	for (const struct thread_sample *thread = seen->threads;
-	     thread < seen->threads + seen->count && spread->count < MOST_HEAVY; thread++)
+	for (size_t i = 0; i < seen->count && spread->count < MOST_HEAVY; i++) {
+		const struct thread_sample *thread = &seen->threads[i];
+
 		if (weight_of(thread) > greater(top * BECOMES_HEAVY, spread->least_rate) &&
 		    !bsearch(&thread->tid, spread->heavy, known, sizeof *spread->heavy,
 		             compare_tids))
 			spread->heavy[spread->count++] = (struct heavy){
 				thread->tid, thread, weight_of(thread), 1, seen->now_ns, -1, -1, 0};
+	}
 	if (spread->count > known)
 		qsort(spread->heavy, spread->count, sizeof *spread->heavy, compare_tids);
 }
