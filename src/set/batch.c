@@ -55,7 +55,7 @@ static int check_fit(struct upmu_lane *lane, struct upmu_batch_request request, 
 
 /*
  * When a thread forks between two opens, the kernel may swap its counters with the child's copies.
- * The leader is then another task's, and the next member is refused as if it did not fit.
+ * The leader is then another task's, which may even have ended, and the next member is refused.
  */
 static int open_handle(struct upmu_batch *batch, const struct upmu_batch_request *request,
                        size_t *failed)
@@ -69,7 +69,8 @@ static int open_handle(struct upmu_batch *batch, const struct upmu_batch_request
 		result = check_fit(batch->lane, *request, failed);
 		if (result == 0)
 			result = batch->lane->driver->open(request, &batch->handle, failed);
-	} while (result == -EINVAL && *failed > 0 && --tries > 0);
+	} while ((result == -EINVAL || result == -ENODEV || result == -ESRCH) && *failed > 0 &&
+	         --tries > 0);
 	return result;
 }
 

@@ -247,16 +247,20 @@ TEST(the_largest_group_is_read_whole)
 
 TEST(a_member_refused_because_its_thread_forked_is_retried)
 {
-	fake_boot_plain(4);
-	fake.failing_call = fake.calls + 2;
-	fake.failing_code = EINVAL;
-	struct upmu_set *set =
-		start_set("{faults,minor-faults}", OPTIONS(.flags = UPMU_OPEN_INHERIT));
+	static const int codes[] = {EINVAL, ENODEV, ESRCH};
 
-	assert_true(fake.calls > fake.failing_call);
-	RUN(.steps = 10);
-	assert_measured(read_first(set), 10 * FAULTS_A_STEP);
-	upmu_close(set);
+	fake_boot_plain(4);
+	for (size_t i = 0; i < LENGTH(codes); i++) {
+		fake.failing_call = fake.calls + 2;
+		fake.failing_code = codes[i];
+		struct upmu_set *set =
+			start_set("{faults,minor-faults}", OPTIONS(.flags = UPMU_OPEN_INHERIT));
+
+		assert_true(fake.calls > fake.failing_call);
+		RUN(.steps = 10);
+		assert_measured(read_first(set), 10 * FAULTS_A_STEP);
+		upmu_close(set);
+	}
 }
 
 TEST(a_read_torn_by_a_child_is_retried)
