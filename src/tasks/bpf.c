@@ -362,7 +362,7 @@ static void take_cpu(struct upmu_tasks *tasks, int cpu)
 	__atomic_store_n(&shared->tail, shared->sealed, __ATOMIC_RELEASE);
 }
 
-static void collect(struct upmu_tasks *tasks)
+static void cut(struct upmu_tasks *tasks)
 {
 	const struct hook *hook = tasks->state;
 
@@ -382,6 +382,10 @@ static void collect(struct upmu_tasks *tasks)
 		shared->sealed = shared->head;
 		shared->at_seal = shared->latest;
 	}
+}
+
+static void collect(struct upmu_tasks *tasks)
+{
 	for (int cpu = 0; (size_t)cpu < tasks->cpus.count; cpu++)
 		if (tasks->cpus.items[cpu].state)
 			take_cpu(tasks, cpu);
@@ -392,6 +396,7 @@ const struct upmu_method upmu_bpf_method = {
 	.tend_ns = UPMU_HOTPLUG_POLL_NS,
 	.open = open_hook,
 	.close = close_hook,
+	.cut = cut,
 	.collect = collect,
 	.open_cpu = open_cpu,
 	.close_cpu = close_cpu,

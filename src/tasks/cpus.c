@@ -69,7 +69,7 @@ void upmu_cpus_close(struct upmu_tasks *tasks, bool after_fork)
 		take_down(tasks, (int)number, after_fork);
 }
 
-void upmu_cpus_collect(struct upmu_tasks *tasks, bool always)
+void upmu_cpus_collect(struct upmu_tasks *tasks, bool is_cut)
 {
 	char online[UPMU_SYSFS_BYTES];
 	bool any_died = false, any_down = false;
@@ -79,7 +79,9 @@ void upmu_cpus_collect(struct upmu_tasks *tasks, bool always)
 		any_died |= cpu->watch.has_died;
 		any_down |= !cpu->watch.is_up;
 	}
-	if (always || any_died)
+	if (any_died)
+		tasks->method->cut(tasks);
+	if (is_cut || any_died)
 		tasks->method->collect(tasks);
 	if (!any_died && !any_down)
 		return;

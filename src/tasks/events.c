@@ -264,11 +264,12 @@ int upmu_tasks_plan(struct upmu_tasks *tasks, const char *events, bool per_cpu)
 		return result;
 	size_t count = tasks->event_count + WEIGHTS;
 	tasks->events.items = upmu_arena_alloc(&tasks->arena, count * sizeof *tasks->events.items);
-	tasks->readings = upmu_arena_alloc(&tasks->arena, count * sizeof *tasks->readings);
+	tasks->readings = upmu_arena_alloc(&tasks->arena, 2 * count * sizeof *tasks->readings);
 	if (tasks->arena.failed)
 		return UPMU_FAIL_MEMORY();
 	tasks->events.count = count;
-	tasks->readings->size = sizeof *tasks->readings;
+	tasks->late_readings = tasks->readings + count;
+	tasks->readings->size = tasks->late_readings->size = sizeof *tasks->readings;
 	for (size_t i = 0; i < count; i++)
 		describe(&planner, i);
 	for (size_t i = 0; i < tasks->event_count; i++) {

@@ -131,7 +131,7 @@ static void share_out(struct upmu_tasks *tasks, struct upmu_task_event *event,
 	leave_unattributed(tasks, term->column, total - given);
 }
 
-void upmu_ledger_close(struct upmu_tasks *tasks, uint64_t now_ns)
+void upmu_ledger_close(struct upmu_tasks *tasks)
 {
 	for (size_t column = 0; column < UPMU_FIRST_COUNTER + tasks->counter_count; column++)
 		settle_column(tasks, column);
@@ -141,8 +141,8 @@ void upmu_ledger_close(struct upmu_tasks *tasks, uint64_t now_ns)
 
 	struct upmu_ledger next = tasks->closed;
 	tasks->closed = tasks->open;
-	tasks->closed.end_ns = now_ns;
 	upmu_table_clear(&next.accounts);
 	memset(next.total, 0, account_bytes(tasks));
-	tasks->open = (struct upmu_ledger){next.accounts, next.total, .start_ns = now_ns};
+	tasks->open =
+		(struct upmu_ledger){next.accounts, next.total, .start_ns = tasks->closed.end_ns};
 }

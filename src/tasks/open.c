@@ -10,6 +10,8 @@
 #include "tasks/tasks.h"
 
 #define LARGEST_BUFFER (1U << 28)
+#define MOST_CUTS 4
+#define CUT_SLACK_NS 200000
 
 const char *upmu_tasks_method_name(enum upmu_tasks_method method)
 {
@@ -142,22 +144,59 @@ static int start_timer_and_set(struct upmu_tasks *tasks)
 	return result < 0 ? result : upmu_start(tasks->set);
 }
 
+static int read_shared(struct upmu_tasks *tasks, bool is_repeat)
+{
+	struct upmu_value *values = is_repeat ? tasks->late_readings : tasks->readings;
+	int result = tasks->has_shares
+	                     ? upmu_read(tasks->set, values, tasks->events.count, UPMU_READ_RESET)
+	                     : 0;
+
+	for (int i = 0; is_repeat && i < result; i++)
+		if (values[i].flags & UPMU_VALUE_LEVEL)
+			tasks->readings[i] = values[i];
+		else
+			upmu_value_add(&tasks->readings[i], &values[i]);
+	return result;
+}
+
+/*
+ * Reads every counter and the clock at one moment. If this thread is held up between them, the
+ * counts do not fit the interval's length, so a cut that took unusually long is made again.
+ */
+static int cut_interval(struct upmu_tasks *tasks)
+{
+	for (int tries = 0; tries < MOST_CUTS; tries++) {
+		uint64_t began_ns = upmu_os_now_ns();
+		int result = read_shared(tasks, tries > 0);
+
+		if (result < 0)
+			return tries ? 0 : result;
+		tasks->method->cut(tasks);
+		uint64_t took_ns = upmu_os_now_ns() - began_ns;
+		uint64_t allowed_ns = 2 * tasks->usual_cut_ns + CUT_SLACK_NS +
+		                      (began_ns - tasks->open.start_ns) / 100;
+
+		tasks->open.end_ns = began_ns + took_ns / 2;
+		tasks->usual_cut_ns = took_ns < allowed_ns ? took_ns : allowed_ns;
+		if (took_ns <= allowed_ns)
+			break;
+	}
+	return 0;
+}
+
 static int end_interval(struct upmu_tasks *tasks)
 {
-	uint64_t now_ns = upmu_os_now_ns();
-	int result = tasks->has_shares ? upmu_read(tasks->set, tasks->readings, tasks->events.count,
-	                                           UPMU_READ_RESET)
-	                               : 0;
+	upmu_table_clear(&tasks->rows);
+	upmu_cgroups_age(tasks);
+	int result = cut_interval(tasks);
 
 	if (result < 0)
 		return result;
-	upmu_table_clear(&tasks->rows);
-	upmu_cgroups_age(tasks);
 	if (tasks->method->open_cpu)
 		upmu_cpus_collect(tasks, true);
 	else
 		tasks->method->collect(tasks);
-	upmu_ledger_close(tasks, now_ns);
+	upmu_ledger_close(tasks);
 	return 0;
 }
 
@@ -297,6 +336,8 @@ int upmu_tasks_dispatch(struct upmu_tasks *tasks, int timeout_ms)
 			is_time = read(tasks->timer_fd, &ticks, sizeof ticks) > 0;
 		else
 			result = upmu_dispatch(tasks->set, 0);
+	if (tasks->method->open_cpu && is_filling)
+		tasks->method->cut(tasks);
 	if (tasks->method->open_cpu && (is_filling || is_time))
 		upmu_cpus_collect(tasks, is_filling);
 	else if (is_time)

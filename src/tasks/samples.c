@@ -378,7 +378,7 @@ static void take_cpu(struct upmu_tasks *tasks, int cpu)
 	}
 }
 
-static void cut(struct upmu_stream *stream)
+static void cut_stream(struct upmu_stream *stream)
 {
 	ssize_t got = upmu_os_perf_read(stream->leader_fd, &stream->cut, sizeof stream->cut);
 
@@ -386,16 +386,20 @@ static void cut(struct upmu_stream *stream)
 	stream->has_cut = got == (ssize_t)((READING_HEAD_WORDS + stream->count) * sizeof(uint64_t));
 }
 
-static void collect(struct upmu_tasks *tasks)
+static void cut(struct upmu_tasks *tasks)
 {
-	struct sampler *sampler = tasks->state;
-
 	UPMU_EACH(cpu, tasks->cpus) {
 		struct upmu_sampled_cpu *own = cpu->state;
 
 		for (size_t i = 0; own && i < own->stream_count; i++)
-			cut(&own->streams[i]);
+			cut_stream(&own->streams[i]);
 	}
+}
+
+static void collect(struct upmu_tasks *tasks)
+{
+	struct sampler *sampler = tasks->state;
+
 	UPMU_EACH(cpu, tasks->cpus)
 		if (cpu->state)
 			take_news(sampler, ((struct upmu_sampled_cpu *)cpu->state)->streams);
@@ -411,6 +415,7 @@ const struct upmu_method upmu_samples_method = {
 	.tend_ns = UPMU_HOTPLUG_POLL_NS,
 	.open = open_sampler,
 	.close = close_sampler,
+	.cut = cut,
 	.collect = collect,
 	.open_cpu = open_cpu,
 	.close_cpu = upmu_streams_close,

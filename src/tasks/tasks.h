@@ -106,6 +106,8 @@ struct upmu_tasks {
 	/* It settles how each event is counted, and goes on counting those that are shared. */
 	struct upmu_set *set;
 	struct upmu_value *readings;
+	struct upmu_value *late_readings; /* what a repeated cut adds to those */
+	uint64_t usual_cut_ns;
 	bool has_shares;
 	size_t event_count; /* less the weights that follow them */
 	UPMU_VECTOR(struct upmu_task_event) events;
@@ -135,7 +137,9 @@ struct upmu_method {
 	uint64_t tend_ns; /* how often CPUs, or else processes, are looked for */
 	int (*open)(struct upmu_tasks *tasks);
 	void (*close)(struct upmu_tasks *tasks, bool after_fork);
-	/* Brings the open ledger up to now. */
+	/* Reads the counters, and does little else. A later cut takes the place of this one. */
+	void (*cut)(struct upmu_tasks *tasks);
+	/* Brings the open ledger up to the cut. */
 	void (*collect)(struct upmu_tasks *tasks);
 	/* A method has either these two, which give plain errnos, or `tend`. */
 	int (*open_cpu)(struct upmu_tasks *tasks, int cpu);
@@ -166,15 +170,15 @@ int upmu_column_open_on_cpu(const struct upmu_column *column, union upmu_perf_at
 /* cpus.c */
 int upmu_cpus_open(struct upmu_tasks *tasks);
 void upmu_cpus_close(struct upmu_tasks *tasks, bool after_fork);
-/* Collects if `always` or if a CPU has left, and follows hotplug. */
-void upmu_cpus_collect(struct upmu_tasks *tasks, bool always);
+/* Collects if the caller has made a cut or if a CPU has left, and follows hotplug. */
+void upmu_cpus_collect(struct upmu_tasks *tasks, bool is_cut);
 
 /* ledger.c */
 int upmu_ledgers_open(struct upmu_tasks *tasks);
 /* The open account, good until the next call; NULL if there is no room for it. */
 struct upmu_account *upmu_account_of(struct upmu_tasks *tasks, const struct upmu_who *who);
 /* Closes the open ledger, so that its rows add up, and opens the next. */
-void upmu_ledger_close(struct upmu_tasks *tasks, uint64_t now_ns);
+void upmu_ledger_close(struct upmu_tasks *tasks);
 
 static inline uint64_t upmu_portion(uint64_t whole, uint64_t part, uint64_t parts)
 {

@@ -269,12 +269,18 @@ static void charge_the_rest(struct upmu_tasks *tasks, uint64_t now_ns)
 	scanner->last_idle_ns = idle_ns;
 }
 
+static void cut(struct upmu_tasks *tasks)
+{
+	struct scanner *scanner = tasks->state;
+
+	upmu_table_filter(&scanner->processes, update, tasks);
+}
+
 static void collect(struct upmu_tasks *tasks)
 {
 	struct scanner *scanner = tasks->state;
-	uint64_t now_ns = upmu_os_now_ns();
+	uint64_t now_ns = tasks->open.end_ns;
 
-	upmu_table_filter(&scanner->processes, update, tasks);
 	/* A process may also become ours long after its birth. */
 	if (now_ns - scanner->listed_ns >= LIST_NS) {
 		scanner->listed_ns = now_ns;
@@ -321,6 +327,7 @@ const struct upmu_method upmu_threads_method = {
 	.tend_ns = LOOK_NS,
 	.open = open_scanner,
 	.close = close_scanner,
+	.cut = cut,
 	.collect = collect,
 	.tend = look,
 };

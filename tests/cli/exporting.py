@@ -151,9 +151,6 @@ class ServeTest(MarkedTest):
             self.assertEqual(process.returncode, 0, said)
             return said
 
-    def is_sanitized(self):
-        return b"__asan_init" in Path(self.upmu).read_bytes()
-
     def prometheus_program(self, name):
         found = find_prometheus()
         if found.returncode != 0 and os.environ.get("CI") == "true":

@@ -150,6 +150,9 @@ class CommandTest(unittest.TestCase):
             argv, process.returncode, (out or b"").decode(), (err or b"").decode()
         )
 
+    def is_sanitized(self):
+        return b"__asan_init" in Path(self.upmu).read_bytes()
+
     def run_upmu(self, *arguments, status=0, **options):
         result = self.execute([self.upmu, *arguments], **options)
         self.assertEqual(result.returncode, status, result.stderr)

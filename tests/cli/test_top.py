@@ -7,7 +7,7 @@ import shutil
 import signal
 import time
 
-from support import NOBODY, PATIENCE, CountingTest
+from support import NOBODY, PATIENCE, CountingTest, online_cpus
 
 METHODS = ["bpf", "samples", "threads"]
 BLURRED = "went unseen"
@@ -244,6 +244,27 @@ class Shares(TopTest):
         self.assertAlmostEqual(total(rows, "mem-bytes") / rows[-1]["interval"] / 64e9, 1, delta=0.2)
         self.assertEqual({row["quality"] for row in rows[::2]}, {"estimate"})
         self.assertTrue(any("shared out by llc-misses" in row["note"] for row in rows))
+
+    def test_counts_fit_their_interval_when_a_read_is_held_up(self):
+        if self.is_sanitized() or not shutil.which("strace"):
+            self.skipTest("needs strace, and a build that a tracer does not upset")
+        flags = ["--root", self.make_root(self.files), "-e", "task-clock,mem-bytes", "-n12", "-I20"]
+        cpus = len(online_cpus())
+        for method, call in (("bpf", "bpf"), ("samples", "read")):
+            self.need_method(method)
+            # Few enough calls are delayed that the second try is clear.
+            delay = f"inject={call}:delay_enter=300000:when=1+{4 * cpus + 9}"
+            strace = ["strace", "-o", "calls", "-e", f"trace={call}", "-e", delay]
+            result = self.execute([*strace, self.upmu, "top", "-j", "--method", method, *flags])
+            self.assertEqual(result.returncode, 0, result.stderr)
+            rows = parse(result.stdout)
+            lengths = {row["interval"]: row["duration"] for row in rows}
+            self.assertGreater(max(lengths.values()), 0.3)
+            for end, seconds in lengths.items():
+                counted = [row for row in rows if row["interval"] == end and row["value"]]
+                for event, rate in (("task-clock", 1000 * cpus), ("mem-bytes", 64e9)):
+                    with self.subTest(method=method, event=event):
+                        self.assertAlmostEqual(total(counted, event) / rate, seconds, delta=0.15)
 
     def test_without_controllers_the_cores_stand_in(self):
         workload = self.start_obedient()
