@@ -117,6 +117,7 @@ class Machine(ServeTest):
     def test_wrong_usage(self):
         for flags, status, what, fix in (
             ("--by core", 2, "'core'", "cpu, socket or cgroup"),
+            ("--by cpu --by cgroup", 2, "earlier --by", "one --by"),
             ("--depth 2", 2, "--by cgroup", ""),
             ("--interval 5", 2, "--textfile", "scrape_interval"),
             ("--timeout 0", 2, "out of range", "from 1"),

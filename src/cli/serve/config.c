@@ -48,6 +48,8 @@ const struct option_spec serve_options[] = {
 
 static int take_split(struct serve_config *config, const struct option_parser *parser)
 {
+	enum serve_split earlier = config->by;
+
 	if (strcmp(parser->value, "cpu") == 0)
 		config->by = BY_CPU;
 	else if (strcmp(parser->value, "socket") == 0)
@@ -57,6 +59,9 @@ static int take_split(struct serve_config *config, const struct option_parser *p
 	else
 		return option_refuse(parser, "series cannot be split that way",
 		                     "give cpu, socket or cgroup");
+	if (earlier != BY_MACHINE && earlier != config->by)
+		return option_refuse(parser, "an earlier --by has split the series another way",
+		                     "give one --by, or run an exporter for each");
 	return 0;
 }
 
