@@ -12,11 +12,14 @@ static int refuse_sort(const struct board *board)
 {
 	struct buffer fix = {0};
 
+	if (board->sort_why && *board->sort_fix)
+		buffer_format(&fix, "%s; or ", board->sort_fix);
 	buffer_text(&fix, "give one of");
 	for (size_t i = 0; i < board->column_count; i++)
 		buffer_format(&fix, "%s %s", i ? "," : "", board->columns[i].key);
-	int result = cli_misuse("there is no such column for these rows on this machine",
-	                        buffer_string(&fix), "cannot sort by '%s'", board->top->sort);
+	int result =
+		cli_misuse(board->sort_why ? board->sort_why : "these rows have no such column",
+	                   buffer_string(&fix), "cannot sort by '%s'", board->top->sort);
 	buffer_free(&fix);
 	return result;
 }

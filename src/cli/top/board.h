@@ -66,6 +66,8 @@ struct board {
 	struct column columns[BOARD_MAX_COLUMNS];
 	size_t column_count;
 	size_t sort;
+	const char *sort_why; /* that the column of --sort is left out; else NULL */
+	const char *sort_fix;
 	bool is_reversed;
 	char filter[TOP_MAX_FILTER_BYTES + 1];
 

@@ -32,11 +32,37 @@ static void add(struct board *board, struct column column)
 	board->columns[board->column_count++] = column;
 }
 
+static bool is_called(const struct column *column, const char *key)
+{
+	return upmu_same_name(column->key, key) || upmu_same_name(column->title, key);
+}
+
+/* An empty `why` means that nothing speaks against the column. */
+static void add_unless(struct board *board, struct column column, const char *why, const char *fix)
+{
+	if (!*why) {
+		add(board, column);
+	} else if (board->top->sort && is_called(&column, board->top->sort)) {
+		board->sort_why = why;
+		board->sort_fix = fix;
+	}
+}
+
 /* One of the usual columns is left out if tasks have nothing to show in it. */
 static void add_usual(struct board *board, struct column column)
 {
-	if (!*board->top->events[column.source].why)
-		add(board, column);
+	const struct upmu_event_info *events = board->top->events;
+	bool lacks_cycles = column.kind == COLUMN_IPC && *events[TOP_CYCLES].why;
+	const struct upmu_event_info *event = &events[lacks_cycles ? TOP_CYCLES : column.source];
+
+	add_unless(board, column, event->why, event->fix);
+}
+
+static void add_distress(struct board *board, struct column column)
+{
+	add_unless(board, column,
+	           board->top->by == UPMU_BY_CGROUP ? "" : "only cgroups have that column",
+	           "add --by cgroup");
 }
 
 static void add_asked(struct board *board, size_t index)
@@ -67,8 +93,7 @@ static void add_asked(struct board *board, size_t index)
 bool board_sort_by(struct board *board, const char *key)
 {
 	for (size_t i = 0; i < board->column_count; i++)
-		if (upmu_same_name(board->columns[i].key, key) ||
-		    upmu_same_name(board->columns[i].title, key)) {
+		if (is_called(&board->columns[i], key)) {
 			board->sort = i;
 			return true;
 		}
@@ -91,22 +116,19 @@ void board_choose_columns(struct board *board)
 	add(board, COLUMN(COLUMN_PERCENT, TOP_CLOCK, "cpu", "CPU%", NEED_ALWAYS));
 	add_usual(board, COLUMN(COLUMN_RATE, TOP_TRAFFIC, "mem", "MEM B/s", NEED_TRAFFIC));
 	add_usual(board, COLUMN(COLUMN_RATE, TOP_MISSES, "misses", "MISS/s", NEED_MISSES));
-	if (!*top->events[TOP_CYCLES].why)
-		add_usual(board, COLUMN(COLUMN_IPC, TOP_INSTRUCTIONS, "ipc", "IPC", NEED_IPC));
+	add_usual(board, COLUMN(COLUMN_IPC, TOP_INSTRUCTIONS, "ipc", "IPC", NEED_IPC));
 	add_usual(board, COLUMN(COLUMN_WATTS, TOP_ENERGY, "watts", "WATTS", NEED_POWER));
 	add_usual(board, COLUMN(COLUMN_RATE, TOP_FAULTS, "faults", "FAULT/s", NEED_FAULTS));
 	add_usual(board, COLUMN(COLUMN_RATE, TOP_SWITCHES, "switches", "SWTCH/s", NEED_SWITCHES));
 	for (size_t i = TOP_USUAL_COUNT; i < top->info.event_count; i++)
 		add_asked(board, i);
-	if (top->by == UPMU_BY_CGROUP) {
-		add(board,
-		    COLUMN(COLUMN_DISTRESS, DISTRESS_CPU, "cpu-wait", "wCPU%", NEED_DISTRESS));
-		add(board,
-		    COLUMN(COLUMN_DISTRESS, DISTRESS_MEMORY, "mem-wait", "wMEM%", NEED_DISTRESS));
-		add(board, COLUMN(COLUMN_DISTRESS, DISTRESS_IO, "io-wait", "wIO%", NEED_DISTRESS));
-		add(board, COLUMN(COLUMN_DISTRESS, DISTRESS_THROTTLED, "throttled", "THROT%",
-		                  NEED_DISTRESS));
-	}
+	add_distress(board,
+	             COLUMN(COLUMN_DISTRESS, DISTRESS_CPU, "cpu-wait", "wCPU%", NEED_DISTRESS));
+	add_distress(board,
+	             COLUMN(COLUMN_DISTRESS, DISTRESS_MEMORY, "mem-wait", "wMEM%", NEED_DISTRESS));
+	add_distress(board, COLUMN(COLUMN_DISTRESS, DISTRESS_IO, "io-wait", "wIO%", NEED_DISTRESS));
+	add_distress(board, COLUMN(COLUMN_DISTRESS, DISTRESS_THROTTLED, "throttled", "THROT%",
+	                           NEED_DISTRESS));
 	add(board, COLUMN(COLUMN_NAME, 0, "name", "NAME", NEED_ALWAYS));
 	if (!board_sort_by(board, sort) && !board_sort_by(board, "mem"))
 		board_sort_by(board, "cpu");
