@@ -72,7 +72,7 @@ class Screen(CountingTest):
         self.assertRegex(lines[0], r"^upmu top  threads  every 0.1 s  method: \w+")
         self.assertRegex(lines[2], r"^Bandwidth unavailable: .*no known memory controller.*…$")
         self.assertEqual(lines[5].split(), ["TID", "CPU%", "FAULT/s", "SWTCH/s", "NAME"])
-        self.assertRegex(lines[20], r"^ +\d+ +[\d.]+ ")
+        self.assertRegex(lines[20], r"^ +\d+ +~?[\d.]+ ")
         self.press("q")
         self.see("^status 0 icanon", absent="NAME")
 
