@@ -38,9 +38,10 @@ and does not start.
 
 *protect*
 	Keeps each victim near its solo speed, which is its progress over the time
-	that it ran or waited for a CPU. Brief pauses of the scope, for at most 4.5%
-	of the time, show what that speed is. When a victim is slowed, the heaviest
-	jobs are throttled first. Without *--event*, and where *mem-bytes* cannot be
+	that it ran or waited for a CPU. Brief pauses of the scope show what that
+	speed is. Ten may come in quick succession, but in the long run they take at
+	most 4.5% of the time. When a victim is slowed, the heaviest jobs are throttled
+	first. Without *--event*, and where *mem-bytes* cannot be
 	counted, the culprits are found by pausing half of the suspects at a time.
 	It lets go when the victims are idle, or throttling does not help.
 

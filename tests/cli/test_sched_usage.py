@@ -128,7 +128,9 @@ class Output(SchedTest):
         flags = ["--victim", victim.pid, "--progress", "app:work", "-n", "-p", load.pid]
         controller = self.control("protect", *flags)
         self.assertEqual(self.until_logged(controller, "pause")[0]["comm"], 'a") T\x1b[2J\n\ufffd')
-        self.assertIn(r'(a") T\x1b[2J\x0a\xff)', controller.finish())
+        remarks = controller.finish()
+        self.assertIn(r'(a") T\x1b[2J\x0a\xff)', remarks)
+        self.assertRegex(remarks, r"culprits +unknown: this is a dry run")
 
     def test_the_manual_names_every_action_of_the_log(self):
         source = (SOURCE / "src/cli/sched/act.c").read_text()

@@ -44,7 +44,8 @@ static void begin(uint64_t seed, int hogs, int innocents, bool has_signal)
 	run.solo_speed = SOLO_SPEED;
 	run.seen = (struct protect_observation){
 		.is_valid = true, .jobs = run.jobs, .job_count = MODEL_TASKS};
-	run.policy.settings = (struct protect_settings){0.05, 10 * MS, 100 * MS, 1, has_signal};
+	run.policy.settings =
+		(struct protect_settings){0.05, 10 * MS, 100 * MS, 1, has_signal, false};
 }
 
 static void list_jobs(void)
@@ -293,6 +294,18 @@ TEST(the_longest_pause_holds_whatever_the_settings)
 	}
 }
 
+/* The model does pause, so these probes show a loss as plain as any that noise could. */
+TEST(a_dry_run_probes_and_concludes_nothing)
+{
+	begin(1, 1, 3, false);
+	run.policy.settings.is_dry_run = true;
+	simulate(3);
+	assert_true(run.counts[ACT_PAUSE] > 0);
+	assert_int_equal(run.counts[ACT_SLOWED] + run.counts[ACT_BLAME] + run.counts[ACT_THROTTLE],
+	                 0);
+	assert_true(run.policy.victims[0].solo_speed == 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -307,6 +320,7 @@ int main(void)
 		cmocka_unit_test(an_idle_victim_is_not_a_slowed_one),
 		cmocka_unit_test(a_victim_that_slows_by_itself_costs_nobody),
 		cmocka_unit_test(coarse_progress_is_enough),
+		cmocka_unit_test(a_dry_run_probes_and_concludes_nothing),
 		cmocka_unit_test(each_victim_is_protected),
 		cmocka_unit_test(an_invalid_sample_throttles_nobody),
 		cmocka_unit_test(the_longest_pause_holds_whatever_the_settings),

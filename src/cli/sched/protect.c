@@ -41,6 +41,7 @@ static void restart(struct control *control)
 		.max_pause_ns = control_max_pause_ns(control),
 		.victim_count = control->config->victims.count,
 		.has_signal = control->has_signal,
+		.is_dry_run = control->config->is_dry_run,
 	};
 }
 
@@ -276,7 +277,8 @@ static void summarise(const struct control *control, struct buffer *out)
 		              control->has_signal ? "by their rates" : "by pausing suspects",
 		              100 * seconds_of(run->throttled_ns) / seconds);
 	else
-		buffer_text(out, "none\n");
+		buffer_text(out, control->config->is_dry_run ? "unknown: this is a dry run\n"
+		                                             : "none\n");
 }
 
 static void close_protect(struct control *control)

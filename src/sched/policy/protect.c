@@ -196,6 +196,8 @@ static enum window after_probe(struct protect *protect, uint64_t now, double sec
 {
 	protect->probed_ns = now;
 	protect->probe_credit = greater(0, protect->probe_credit - seconds);
+	if (protect->settings.is_dry_run)
+		return WINDOW_FREE;
 	EACH_VICTIM(victim, protect)
 	{
 		double solo = speed_of(victim->window), shared = speed_of(victim->before);

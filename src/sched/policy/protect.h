@@ -19,6 +19,7 @@ struct protect_settings {
 	uint64_t max_pause_ns;
 	size_t victim_count;
 	bool has_signal;
+	bool is_dry_run; /* nobody is really paused, so a probe shows nothing but noise */
 };
 
 struct work {
