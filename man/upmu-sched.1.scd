@@ -118,7 +118,8 @@ and does not start.
 	End after this long. A command is then released, and sent SIGTERM.
 
 *--log* _FILE_
-	Add each decision and its reason to _FILE_. See *THE LOG*.
+	Add each decision and its reason to _FILE_, or with *-* to standard output.
+	See *THE LOG*.
 
 *--state-dir* _DIR_
 	Keep the journal here. Only this user may be able to write there. The

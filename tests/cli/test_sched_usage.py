@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """What upmu sched refuses, how it ends, and what it writes."""
 
+import json
 import os
 import re
 import shutil
@@ -131,6 +132,11 @@ class Output(SchedTest):
         remarks = controller.finish()
         self.assertIn(r'(a") T\x1b[2J\x0a\xff)', remarks)
         self.assertRegex(remarks, r"culprits +unknown: this is a dry run")
+
+    def test_a_log_called_dash_is_standard_output(self):
+        lines = self.run_upmu(*BUDGET, "--log", "-", "true").stdout.splitlines()
+        self.assertEqual([json.loads(lines[i])["action"] for i in (0, -1)], ["start", "end"])
+        self.assertFalse((self.folder / "-").exists())
 
     def test_the_manual_names_every_action_of_the_log(self):
         source = (SOURCE / "src/cli/sched/act.c").read_text()

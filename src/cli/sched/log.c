@@ -3,16 +3,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 int log_open(struct sched_log *log, const char *path, const char *policy)
 {
-	*log = (struct sched_log){.fd = -1, .path = path, .policy = policy};
+	bool is_piped = path && strcmp(path, "-") == 0;
+
+	*log = (struct sched_log){
+		.fd = -1, .path = is_piped ? "standard output" : path, .policy = policy};
 	if (!path)
 		return 0;
 	/* A restart, as by systemd, must not wipe out the record of the run that failed. */
-	log->fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-	return log->fd < 0 ? fail_write(path, errno) : 0;
+	log->fd = is_piped ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+	                   : open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+	return log->fd < 0 ? fail_write(log->path, errno) : 0;
 }
 
 struct buffer *log_begin(struct sched_log *log, uint64_t now_ns, const char *action,
