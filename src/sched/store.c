@@ -64,7 +64,11 @@ int store_open(struct store *store, const char *folder)
 		return refuse_folder(store, error, upmu_errno_text(error),
 		                     "make it a real folder of this user's, and not a link");
 	}
-	if (status.st_uid != geteuid() || status.st_mode & (S_IWGRP | S_IWOTH))
+	/* Taking over the folder would lend this user's privilege to the journals in it. */
+	if (status.st_uid != geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH)))
+		return refuse_folder(store, EPERM, "it belongs to another user",
+		                     "run upmu as its owner");
+	if (status.st_mode & (S_IWGRP | S_IWOTH))
 		return refuse_folder(store, EPERM, "another user can write there",
 		                     "make it this user's, with mode 700");
 	if (!lock_within(store->fd, LOCK_PATIENCE))

@@ -72,6 +72,17 @@ class Refusals(SchedTest):
         freeze = [*BUDGET, "--actuator", "freeze", "true"]
         self.assert_refused(freeze, 125, "cannot freeze", "--actuator stop", uid=NOBODY)
 
+    def test_undo_makes_no_folder(self):
+        result = self.run_upmu("sched", "undo", "--state-dir", "mistyped")
+        self.assertIn("mistyped does not exist", result.stderr)
+        self.assertFalse((self.folder / "mistyped").exists())
+
+    def test_undo_leaves_another_users_folder_to_its_owner(self):
+        self.need_nobody()
+        self.state.mkdir(0o700)
+        os.chown(self.state, NOBODY, NOBODY)
+        self.assert_refused(["sched", "undo"], 1, "belongs to another user", "as its owner")
+
     def test_a_bad_signal_starts_nothing(self):
         bare = ["--root", self.make_root({})]
         for policy in (["budget", "--limit", "1GB/s"], ["spread"]):

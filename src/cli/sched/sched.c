@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* upmu sched: schedule tasks by the memory bandwidth that they use. */
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -10,6 +11,11 @@ static int run_undo(const struct sched_config *config)
 	struct replay_report report = {.is_asked_for = true};
 	struct store store;
 
+	/* A mistyped folder is not to be made, and then found empty. */
+	if (config->state_folder && access(config->state_folder, F_OK) < 0 && errno == ENOENT) {
+		say("there is nothing to undo: %s does not exist", config->state_folder);
+		return 0;
+	}
 	if (store_open(&store, config->state_folder))
 		return cli_fail_library(NULL);
 	store_replay(&store, report_replay, &report);
