@@ -50,7 +50,7 @@ def protect_log(hog="hog"):
             sched_line(1.75, "resume", "its pause is over", pid=9),
             sched_line(1.875, "pause", "it is throttled", pid=9, comm=hog),
             sample(2, 98),
-            sched_line(2, "end", "its time is up"),
+            sched_line(2, "end", "its time was up"),
         ]
     )
 

@@ -237,7 +237,7 @@ class Protect(SchedTest):
         victim.board.set_idle(True)
         self.until(lambda: controller.lines("idle", "throttle")[-1]["action"] == "idle")
         victim.kill()
-        self.assertIn("until the victim has ended", controller.wait())
+        self.assertIn("until the victim ended", controller.wait())
         self.assertEqual(controller.process.returncode, 0)
         self.assertNotIn(victim.pid, [line.get("pid") for line in controller.lines()])
         self.assertEqual(cgroup_of(self.hog.pid), self.name)

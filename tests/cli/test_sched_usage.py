@@ -117,14 +117,19 @@ class Endings(SchedTest):
         self.run_upmu(*BUDGET, "--duration", "0.05s", "sleep", 600, status=128 + signal.SIGTERM)
         self.assertEqual(list(self.state.iterdir()), [])
 
+    def test_the_briefest_command_is_in_the_summary(self):
+        for _ in range(20):
+            result = self.run_upmu(*BUDGET, "true")
+            self.assertIn("on 1 process, until the command ended.", result.stderr)
+
     def test_processes_are_left_running_or_waited_for(self):
         sleeper = self.start(["sleep", "600"])
         result = self.run_upmu(*BUDGET, "--duration", 0.05, "-p", sleeper.pid)
-        self.assertIn("until its time is up", result.stderr)
+        self.assertIn("until its time was up", result.stderr)
         controller = self.budget("-p", sleeper.pid)
         self.assertIsNone(sleeper.poll())
         sleeper.kill()
-        self.assertIn("until the scope has ended", controller.wait())
+        self.assertIn("until the scope ended", controller.wait())
         self.assertEqual(controller.process.returncode, 0)
 
     def test_a_log_that_fills_up_costs_only_the_log(self):

@@ -80,7 +80,7 @@ static int refresh(struct control *control, uint64_t now, uint64_t *next)
 	if (!result)
 		result = control->policy->follow(control, now);
 	if (control->config->pids.count && !control->scope.members.count)
-		control->ending = "the scope has ended";
+		control->ending = "the scope ended";
 	if (control->pauser.beyond_reach && !control->told_beyond_reach) {
 		control->told_beyond_reach = control->pauser.beyond_reach;
 		report_incident(control, "warning",
@@ -146,7 +146,7 @@ static int take_signals(struct control *control)
 	if (control->scope.has_our_children)
 		reap_orphans(control);
 	if (control->child.ended)
-		control->ending = "the command has ended";
+		control->ending = "the command ended";
 	else if (control->signals.interrupt)
 		control->ending = "it was interrupted";
 	return result;
@@ -208,7 +208,7 @@ int control_run(struct control *control)
 
 		journal_beat(&control->journal, now);
 		if (now >= end) {
-			control->ending = "its time is up";
+			control->ending = "its time was up";
 		} else if (was_revoked(control)) {
 			result = regain_control(control);
 		} else if (now >= control->decision.wake_ns || control->was_overflow) {

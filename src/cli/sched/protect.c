@@ -202,7 +202,7 @@ static int follow(struct control *control, uint64_t now_ns)
 	run->sampled_ns = now_ns;
 	run->sampled_step_ns = run->stepped_ns;
 	if (!result && !has_victims)
-		control->ending = "the victim has ended";
+		control->ending = "the victim ended";
 	return result;
 }
 

@@ -216,6 +216,7 @@ static int survey(struct control *control)
 {
 	if (scope_refresh(&control->scope, NULL))
 		return cli_fail_library(NULL);
+	control->most_processes = control->scope.members.count;
 	int result = check_scope(&control->scope);
 
 	if (!result)
