@@ -13,7 +13,10 @@ static int require(const struct victim *victim, struct meter *meter, const char 
 
 	if (control_try_meter(meter, &victim->scope, &has_value))
 		return CLI_FAILED;
-	snprintf(fix, sizeof fix, "%s%s", meter->fix, advice);
+	/* CPU time runs on while memory stalls a victim, so it cannot stand in for progress. */
+	const char *detour = strstr(meter->fix, ", or count task-clock instead");
+	int length = (int)(detour ? (size_t)(detour - meter->fix) : strlen(meter->fix));
+	snprintf(fix, sizeof fix, "%.*s%s", length, meter->fix, advice);
 	return has_value ? 0
 	                 : cli_fail(meter->why, fix, "cannot measure the victim %.100s by %.100s",
 	                            victim->name, meter->event);
