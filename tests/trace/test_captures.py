@@ -187,6 +187,14 @@ class Example(DecodeTest):
         (self.copy(EXAMPLE) / "tour").unlink()
         self.assertRegex(self.decode("copy").stderr, r"0x\w+, in tour: the snapshot lacks")
 
+    def test_a_dump_that_was_cut_is_named_by_its_gaps(self):
+        dump = self.copy(EXAMPLE) / "tour"
+        dump.write_bytes(dump.read_bytes()[:900])
+        result = self.decode("copy")
+        self.assertRegex(result.stderr, r"0x\w+, in tour: the file does not reach this address")
+        self.assertNotIn("maps no file", result.stderr)
+        self.assertIn(self.decode(EXAMPLE).stdout.splitlines()[0], result.stdout)
+
     def test_branches_and_packets_agree_with_the_ranges(self):
         ranges = [line.split() for line in self.decode(EXAMPLE).stdout.splitlines()]
         steps = {(int(a[2], 16) - 4, b[1]) for a, b in zip(ranges, ranges[1:]) if a[4] == "E"}

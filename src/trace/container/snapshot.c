@@ -102,6 +102,17 @@ static struct upmu_image *image_of(struct snapshot *snapshot, const char *name)
 	return image;
 }
 
+static int add_dump(struct snapshot *snapshot, struct upmu_mapping dump, uint64_t length)
+{
+	dump.end = dump.start + upmu_least(length ?: UINT64_MAX, ~dump.start);
+	UPMU_EACH(other, snapshot->dumps)
+		if (memcmp(other, &dump, sizeof dump) == 0)
+			return 0;
+	UPMU_PUSH(&snapshot->arena, snapshot->dumps, dump);
+	return snapshot->dumps.count > MOST_ITEMS ? fail_too_many(snapshot, "dumps", MOST_ITEMS)
+	                                          : 0;
+}
+
 static int read_dump(struct snapshot *snapshot, const struct upmu_ini *ini,
                      const struct upmu_ini_line *heading)
 {
@@ -123,17 +134,19 @@ static int read_dump(struct snapshot *snapshot, const struct upmu_ini *ini,
 		return result;
 	if (!(dump.image = image_of(snapshot, file->value)))
 		return UPMU_FAIL_MEMORY();
-	if (stat(dump.image->path, &status) == 0 && (uint64_t)status.st_size > dump.offset)
-		length = upmu_least(length ?: UINT64_MAX, (uint64_t)status.st_size - dump.offset);
-	else
-		dump.offset = UPMU_NO_OFFSET;
-	dump.end = dump.start + upmu_least(length ?: UINT64_MAX, ~dump.start);
-	UPMU_EACH(other, snapshot->dumps)
-		if (memcmp(other, &dump, sizeof dump) == 0)
-			return 0;
-	UPMU_PUSH(&snapshot->arena, snapshot->dumps, dump);
-	return snapshot->dumps.count > MOST_ITEMS ? fail_too_many(snapshot, "dumps", MOST_ITEMS)
-	                                          : 0;
+	if (stat(dump.image->path, &status) == 0 && (uint64_t)status.st_size > dump.offset) {
+		uint64_t present =
+			upmu_least(length ?: UINT64_MAX, (uint64_t)status.st_size - dump.offset);
+
+		result = add_dump(snapshot, dump, present);
+		if (result || present >= upmu_least(length, ~dump.start))
+			return result;
+		/* The file was cut. What it lacks is mapped as absent, so that a gap names it. */
+		dump.start += present;
+		length -= present;
+	}
+	dump.offset = UPMU_NO_OFFSET;
+	return add_dump(snapshot, dump, length);
 }
 
 /*
