@@ -90,7 +90,7 @@ class Captures(DecodeTest):
     def test_a_gap_names_its_address_and_file(self):
         result = self.decode("-f", "events", CAPTURES / "simpleperf-etm4/perf.data")
         self.assertIn("1e NACC 582b2b1000\n", result.stdout)
-        self.assertRegex(result.stderr, r"0x582b2b1000, in \S+/etm_test_loop: .*symfs")
+        self.assertRegex(result.stderr, r"0x582b2b1000, in \S+/etm_test_loop: .*--symfs")
 
     def test_a_pipe_and_a_compressed_file(self):
         path = CAPTURES / "simpleperf-kernel/perf.data"
@@ -194,6 +194,15 @@ class Example(DecodeTest):
         self.assertRegex(result.stderr, r"0x\w+, in tour: the file does not reach this address")
         self.assertNotIn("maps no file", result.stderr)
         self.assertIn(self.decode(EXAMPLE).stdout.splitlines()[0], result.stdout)
+
+    def test_a_trace_of_which_nothing_decodes_says_why(self):
+        tracer = self.copy(EXAMPLE) / "etm0.ini"
+        tracer.write_text(tracer.read_text().replace("TRCTRACEIDR=0x10", "TRCTRACEIDR=0x11"))
+        self.assertIn("check each tracer's TRCTRACEIDR", self.decode("copy").stderr)
+        frame = bytes([0x10 << 1 | 1] + [0xF6] * 14 + [0])
+        (self.copy(EXAMPLE) / "buffer0.bin").write_bytes(frame * 8)
+        self.assertIn("no sync to start from", self.decode("copy").stderr)
+        self.assertEqual(self.decode(EXAMPLE).stderr, "")
 
     def test_branches_and_packets_agree_with_the_ranges(self):
         ranges = [line.split() for line in self.decode(EXAMPLE).stdout.splitlines()]

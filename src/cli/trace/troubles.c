@@ -138,6 +138,17 @@ void troubles_put(struct troubles *troubles, const struct upmu_trace_totals *tot
 	if (totals->damages > troubles->damage_count)
 		buffer_format(out, "%sdamage in %" PRIu64 " more places\n", prefix,
 		              totals->damages - troubles->damage_count);
+	if (!totals->stream_bytes && totals->foreign_bytes)
+		buffer_format(out,
+		              "%sno byte has the trace ID of a known tracer: check each tracer's "
+		              "TRCTRACEIDR, and that the buffer is in frames\n",
+		              prefix);
+	else if (totals->stream_bytes && totals->stream_bytes == totals->skipped_bytes &&
+	         !totals->damages)
+		buffer_format(out,
+		              "%sthe trace has no sync to start from: record more of it, or check "
+		              "the buffer's format\n",
+		              prefix);
 }
 
 void troubles_free(struct troubles *troubles)

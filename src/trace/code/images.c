@@ -184,7 +184,8 @@ static const char *seek(struct upmu_images *images, struct upmu_image *image)
 		try_cache(images, image);
 	return images->symfs
 	               ? "it is not under the symfs folder, at its path, or in the build-id cache"
-	               : "it is not at its path or in the build-id cache; give its folder as symfs";
+	               : "it is not at its path or in the build-id cache; give its folder with "
+	                 "--symfs";
 }
 
 void upmu_image_load(struct upmu_images *images, struct upmu_image *image)
