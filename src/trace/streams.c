@@ -198,6 +198,10 @@ static int read_more(struct upmu_streams *streams)
 		ssize_t count = peek(cursor, streams->piece, PIECE_BYTES);
 
 		if (count <= 0) {
+			/* A sink writes whole frames, but a port's capture may end anywhere. */
+			streams->totals.truncations +=
+				streams->is_first_pass && buffer->framing == UPMU_FRAMED &&
+				!cursor->frames.from_port && buffer->bytes % UPMU_FRAME_BYTES;
 			streams->step = UPMU_AT_END;
 			return (int)count;
 		}

@@ -204,6 +204,12 @@ class Example(DecodeTest):
         self.assertIn("no sync to start from", self.decode("copy").stderr)
         self.assertEqual(self.decode(EXAMPLE).stderr, "")
 
+    def test_a_buffer_that_ends_within_a_frame_is_a_truncation(self):
+        buffer = self.copy(EXAMPLE) / "buffer0.bin"
+        for size, truncations in (1001, 1), (992, 0):
+            buffer.write_bytes(buffer.read_bytes()[:size])
+            self.assertEqual(self.totals("copy")["truncations"], truncations)
+
     def test_branches_and_packets_agree_with_the_ranges(self):
         ranges = [line.split() for line in self.decode(EXAMPLE).stdout.splitlines()]
         steps = {(int(a[2], 16) - 4, b[1]) for a, b in zip(ranges, ranges[1:]) if a[4] == "E"}
