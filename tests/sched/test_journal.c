@@ -20,13 +20,20 @@ static void begin_journal(void)
 static struct task_id start_child(void)
 {
 	struct task_facts facts;
-	pid_t pid = fork();
+	int ready[2];
 
+	assert_int_equal(pipe(ready), 0);
+	pid_t pid = fork();
 	if (pid == 0) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		close(ready[1]);
 		for (;;)
 			pause();
 	}
+	/* One that was stopped before that would outlive the test. */
+	close(ready[1]);
+	assert_int_equal(read(ready[0], &(char){0}, 1), 0);
+	close(ready[0]);
 	assert_ok(process_read(pid, &facts));
 	return facts.id;
 }
