@@ -29,6 +29,31 @@ static bool has_samples(struct upmu_dispatcher *dispatcher)
 	return found;
 }
 
+static uint64_t throttlings_of(const struct upmu_lane *lane)
+{
+	uint64_t sum = 0;
+
+	UPMU_EACH(member, lane->members)
+		sum += __atomic_load_n(&member->event->overflows.throttled, __ATOMIC_RELAXED);
+	return sum;
+}
+
+static size_t deliver_batch(struct upmu_batch *batch, const struct upmu_delivery *delivery)
+{
+	struct upmu_set *set = delivery->set;
+	uint64_t throttlings = throttlings_of(batch->lane);
+	size_t delivered = batch->lane->driver->deliver(batch->handle, delivery);
+
+	/* A stopped set takes no more readings, which is how a running one learns of this. */
+	if (throttlings_of(batch->lane) != throttlings) {
+		upmu_lock(&set->lock);
+		if (!set->is_running)
+			upmu_batch_mark(batch, UPMU_WAS_THROTTLED);
+		upmu_unlock(&set->lock);
+	}
+	return delivered;
+}
+
 /* The set is not locked, so that the handler can use it. */
 static size_t deliver(struct upmu_set *set)
 {
@@ -40,7 +65,7 @@ static size_t deliver(struct upmu_set *set)
 	__atomic_store_n(&dispatcher->turn_holder, upmu_os_mark_thread(), __ATOMIC_RELAXED);
 	UPMU_EACH(batch, dispatcher->sampling)
 		if ((*batch)->handle)
-			delivered += (*batch)->lane->driver->deliver((*batch)->handle, &delivery);
+			delivered += deliver_batch(*batch, &delivery);
 	__atomic_store_n(&dispatcher->turn_holder, 0, __ATOMIC_RELAXED);
 	return delivered;
 }
