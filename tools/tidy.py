@@ -21,6 +21,7 @@ ROOT = TOOLS.parent
 ANALYZER_OPTIONS = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=40000"]
 # The build compiles these by a command of its own, which is not in the database.
 BPF_FLAGS = ["--", "-target", "bpf", "-O2", "-g", "-idirafter", "/usr/include", f"-I{ROOT / 'src'}"]
+BORROWED_INCLUDES = ["include", "tests/support", "tests/trace"]
 FINDING = re.compile(r"^(.+?)(:\d+:\d+: error: .*?)(?:,-warnings-as-errors(]))?$", re.MULTILINE)
 
 
@@ -55,7 +56,7 @@ def main(arguments: list[str]) -> int:
         write_database(build, Path(database))
         # A file that this build lacks, such as a guest test, borrows a neighbour's command.
         command = [found.stdout.strip(), "--quiet", "-p", database]
-        command += [f"--extra-arg=-I{ROOT / folder}" for folder in ("include", "tests/support")]
+        command += [f"--extra-arg=-I{ROOT / folder}" for folder in BORROWED_INCLUDES]
         command += [f"--extra-arg={option}" for option in ANALYZER_OPTIONS]
 
         def check(file: Path) -> subprocess.CompletedProcess[str]:

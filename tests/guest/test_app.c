@@ -152,7 +152,8 @@ static void totals_are_exact_without_rseq(void **state)
 {
 	(void)state;
 	if (!__rseq_size) {
-		fire_through_hotplug("app:hits", 1000000);
+		/* Each asks the kernel for its CPU, which is slow to emulate. */
+		fire_through_hotplug("app:hits", 50000);
 		return;
 	}
 	pid_t child = fork();

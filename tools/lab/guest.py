@@ -51,7 +51,9 @@ def numa_options(shape: Shape) -> list[str]:
 
 
 def qemu_command(lab: Lab, shape: Shape, exchange: Path) -> list[str]:
-    command = [QEMU, "-accel", "tcg", "-M", "virt", "-cpu", "neoverse-n1", "-m", str(MEMORY_MB)]
+    # One host thread runs every CPU, so that a busy host cannot stall one of them alone.
+    command = [QEMU, "-accel", "tcg,thread=single", "-M", "virt", "-cpu", "neoverse-n1"]
+    command += ["-m", str(MEMORY_MB)]
     command += ["-smp", f"{shape.cpus},sockets={shape.nodes}", *numa_options(shape), "-nic", "none"]
     command += ["-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot"]
     command += ["-kernel", str(lab.image), "-initrd", str(lab.initramfs)]
