@@ -158,6 +158,8 @@ TEST(reading_and_resetting_each_cpu_loses_no_count)
 		is_last = recv(workers[0].channel, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) == 1;
 		for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++)
 			sum += read_cpu(set, cpu, UPMU_READ_RESET).at[0].count;
+		/* Each read interrupts the worker, which under emulation would never get on. */
+		usleep(100);
 	}
 	workers_end(&workers[0], 1);
 	workers[0].pid = 0;
