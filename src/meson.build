@@ -116,6 +116,8 @@ libupmu = both_libraries('upmu',
   link_args: ['-Wl,-z,nodelete', '-Wl,--version-script=' + meson.current_source_dir() / 'libupmu.map'],
   link_depends: 'libupmu.map',
   version: meson.project_version(),
+  # Programs load the library by this number, so it stays whatever the release is called.
+  soversion: 0,
   install: true,
 )
 

@@ -39,29 +39,31 @@ struct upmu_app_event {
 	uint64_t closed_; /* the gate, until the event is registered */
 };
 
-/* Defines an event for this executable or shared object. `description` is a string literal. */
+/*
+ * Defines an event for this executable or shared object. `description` is a string literal. The
+ * identifiers that it makes begin with upmu_user_, as none of the library's ever will.
+ */
 #define UPMU_DEFINE_EVENT(name, description)                                                       \
-	UPMU_DECLARE_EVENT(name);                                                                  \
+	UPMU_DECLARE_(upmu_user_event_##name);                                                     \
 	static const struct {                                                                      \
 		uint32_t owner_bytes, text_bytes, type;                                            \
 		char owner[8];                                                                     \
 		char text[(sizeof(#name "\0" description) + 3) & ~3U];                             \
-	} upmu_note_##name UPMU_NOTE_ = {sizeof "upmu", sizeof(#name "\0" description), 1, "upmu", \
-	                                 #name "\0" description};                                  \
-	__attribute__((constructor(101))) static void upmu_register_##name(void)                   \
+	} upmu_user_note_##name UPMU_NOTE_ = {sizeof "upmu", sizeof(#name "\0" description), 1,    \
+	                                      "upmu", #name "\0" description};                     \
+	__attribute__((constructor(101))) static void upmu_user_register_##name(void)              \
 	{                                                                                          \
-		upmu_app_register(&upmu_event_##name, #name, description);                         \
+		upmu_app_register(&upmu_user_event_##name, #name, description);                    \
 	}                                                                                          \
-	struct upmu_app_event upmu_event_##name = {&upmu_event_##name.closed_, 0, 0, 0};           \
+	struct upmu_app_event upmu_user_event_##name = {&upmu_user_event_##name.closed_, 0, 0, 0}; \
 	UPMU_STATIC_ASSERT_(sizeof #name <= UPMU_APP_MAX_NAME + 1, "the event's name is too long")
 
 /* Lets another file of the same executable or shared object fire it. */
-#define UPMU_DECLARE_EVENT(name)                                                                   \
-	UPMU_EXTERN_ __attribute__((visibility("hidden"))) struct upmu_app_event upmu_event_##name
+#define UPMU_DECLARE_EVENT(name) UPMU_DECLARE_(upmu_user_event_##name)
 
-#define UPMU_FIRE(name, amount) upmu_app_fire_static_(&upmu_event_##name, (uint64_t)(amount))
+#define UPMU_FIRE(name, amount) upmu_app_fire_static_(&upmu_user_event_##name, (uint64_t)(amount))
 #define UPMU_FIRE_KEY(name, key, amount)                                                           \
-	upmu_app_fire_key_static_(&upmu_event_##name, (uint64_t)(key), (uint64_t)(amount))
+	upmu_app_fire_key_static_(&upmu_user_event_##name, (uint64_t)(key), (uint64_t)(amount))
 
 /*
  * Defines an event at run time, or finds the one of that name. It lasts as long as the process.
@@ -72,7 +74,10 @@ struct upmu_app_event {
 UPMU_API int upmu_app_define(struct upmu_app_event **event, const char *name,
                              const char *description);
 
-/* What UPMU_DEFINE_EVENT calls. Fails as upmu_app_define does, and the event then stays idle. */
+/*
+ * What UPMU_DEFINE_EVENT calls. The library keeps no pointer to `event`, so it may be unloaded.
+ * Fails as upmu_app_define does, and the event then stays idle.
+ */
 UPMU_API int upmu_app_register(struct upmu_app_event *event, const char *name,
                                const char *description);
 
@@ -106,6 +111,10 @@ UPMU_API int upmu_app_list_process(pid_t pid, const char *pattern, upmu_listing_
 #define UPMU_EXTERN_ extern
 #define UPMU_STATIC_ASSERT_ __extension__ _Static_assert
 #endif
+
+/* It takes the pasted name, since an event may be called as a macro is: unix, errno. */
+#define UPMU_DECLARE_(variable)                                                                    \
+	UPMU_EXTERN_ __attribute__((visibility("hidden"))) struct upmu_app_event variable
 
 #ifdef __clang__
 #define UPMU_NOTE_ __attribute__((used, section(".note.upmu"), aligned(4), no_sanitize("address")))

@@ -47,6 +47,7 @@ struct upmu_metric_info {
 	size_t input_count; /* at least 1 */
 };
 
+/* The parts of the definition. */
 UPMU_API int upmu_metric_info(const struct upmu_metric *metric, struct upmu_metric_info *info);
 
 struct upmu_metric_input {

@@ -55,7 +55,10 @@ extern "C" {
 UPMU_API void upmu_region_begin(const char *name);
 UPMU_API void upmu_region_end(const char *name);
 
-/* One marker's memory of its region. The library keeps no pointer to it, so it may be unloaded. */
+/*
+ * One marker's memory of its region. The library keeps no pointer to it, so it may be unloaded. It
+ * is compiled into programs, so it has no size and will never grow.
+ */
 struct upmu_region_site {
 	uint32_t state; /* 1 at first, and 0 once it is known that nobody watches */
 	const char *spelling;
@@ -143,8 +146,7 @@ struct upmu_regions_summary {
 	size_t row_count;
 	size_t value_count; /* in each row: UPMU_REGION_FIRST_EVENT, plus the events */
 	size_t problem_count;
-	double pair_ns; /* what a begin and its end cost, measured by each process; NaN if none ran
-	                 */
+	double pair_ns; /* a begin and its end's cost, as each process measured; NaN if none ran */
 	double inside_ns; /* how much of that falls within the region's own time */
 };
 
@@ -166,11 +168,12 @@ struct upmu_region {
 	const char *thread_name; /* as at its first marker; "" unless the row is one thread's */
 };
 
+/* Whose values a row of the last snapshot holds. `row` is below the summary's `row_count`. */
 UPMU_API int upmu_regions_row(struct upmu_regions *regions, size_t row, struct upmu_region *region);
 
 /*
  * The places of a row's values. Times are by the wall clock, in ns. Time and events include the
- * regions nested within, and count recursion once.
+ * regions nested within, and count recursion once. Complete, so the events' places stay.
  */
 enum upmu_region_value {
 	UPMU_REGION_CALLS,     /* "region:calls" */
@@ -209,6 +212,7 @@ struct upmu_region_problem {
 	const char *fix;
 };
 
+/* A problem of the last snapshot. `index` is below the summary's `problem_count`. */
 UPMU_API int upmu_regions_problem(struct upmu_regions *regions, size_t index,
                                   struct upmu_region_problem *problem);
 

@@ -44,6 +44,7 @@ struct upmu_symbols_info {
 	size_t function_count;
 };
 
+/* What holds for the whole file. */
 UPMU_API int upmu_symbols_info(const struct upmu_symbols *symbols, struct upmu_symbols_info *info);
 
 /* Functions never overlap: one ends at the latest where the next begins. */
@@ -56,7 +57,7 @@ struct upmu_function {
 	uint64_t offset; /* in the file, as the kernel's address filters want it */
 };
 
-/* Errors: -ENOENT past the last. */
+/* The function at `index`, in order of address. Errors: -ENOENT past the last. */
 UPMU_API int upmu_symbols_function(const struct upmu_symbols *symbols, size_t index,
                                    struct upmu_function *function);
 
@@ -75,7 +76,7 @@ UPMU_API int upmu_symbols_from(const struct upmu_symbols *symbols, uint64_t addr
 UPMU_API int upmu_symbols_address(const struct upmu_symbols *symbols, uint64_t offset,
                                   uint64_t *address);
 
-/* Errors: -ENOENT unless the file holds all `count` bytes at `address`. */
+/* Copies what is loaded at `address`. Errors: -ENOENT unless the file holds all `count` bytes. */
 UPMU_API int upmu_symbols_read(const struct upmu_symbols *symbols, uint64_t address, void *bytes,
                                size_t count);
 
@@ -103,14 +104,14 @@ struct upmu_source_span {
 };
 
 /* A span lasts until this returns, and its strings as long as the handle. */
-typedef int upmu_source_fn(const struct upmu_source_span *span, void *context);
+typedef int upmu_source_callback(const struct upmu_source_span *span, void *context);
 
 /*
  * Calls back for all code that has DWARF lines, through libdw, until the callback returns other
  * than 0, and then returns that. Calls of this on one handle must not overlap.
  * Errors: -ENODATA without debug information; -ELIBACC or -ELIBBAD for want of libdw.
  */
-UPMU_API int upmu_symbols_lines(struct upmu_symbols *symbols, upmu_source_fn *callback,
+UPMU_API int upmu_symbols_lines(struct upmu_symbols *symbols, upmu_source_callback *callback,
                                 void *context);
 
 #ifdef __cplusplus

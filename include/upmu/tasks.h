@@ -36,7 +36,7 @@ extern "C" {
 
 struct upmu_tasks;
 
-/* From best to worst. */
+/* These are from best to worst. A later method may be better, whatever its number. */
 enum upmu_tasks_method {
 	UPMU_TASKS_AUTO,    /* the best that this user may use */
 	UPMU_TASKS_BPF,     /* per-CPU counters, read by a BPF program at each context switch */
@@ -91,6 +91,7 @@ struct upmu_tasks_info {
 	unsigned flags;           /* UPMU_TASKS_IDLE_IS_OUTSIDE */
 };
 
+/* What the open settled: the method, and why it is not a better one. It needs no read first. */
 UPMU_API int upmu_tasks_info(struct upmu_tasks *tasks, struct upmu_tasks_info *info);
 
 /*
@@ -168,7 +169,10 @@ struct upmu_row {
 	const char *name;   /* a thread's or a process's; else "" */
 };
 
-/* Errors: -EINVAL unless `index` is less than what upmu_tasks_group has returned since the read. */
+/*
+ * Whose values a row holds.
+ * Errors: -EINVAL unless `index` is less than what upmu_tasks_group has returned since the read.
+ */
 UPMU_API int upmu_tasks_row(struct upmu_tasks *tasks, size_t index, struct upmu_row *row);
 
 /*

@@ -164,7 +164,7 @@ struct upmu_trace_batch {
 	uint32_t other_kinds;
 };
 
-typedef int upmu_trace_batch_fn(const struct upmu_trace_batch *batch, void *context);
+typedef int upmu_trace_batch_callback(const struct upmu_trace_batch *batch, void *context);
 
 struct upmu_trace_totals {
 	size_t size;
@@ -225,14 +225,17 @@ struct upmu_trace_buffer {
 	int formatted; /* in frames, and not one tracer's bare stream */
 };
 
-/* Errors: -ENOENT past the last. Safe in any thread and in a callback. */
+/*
+ * The buffer that batches call `index`. Safe in any thread and in a callback.
+ * Errors: -ENOENT past the last.
+ */
 UPMU_API int upmu_trace_buffer(const struct upmu_trace *trace, size_t index,
                                struct upmu_trace_buffer *buffer);
 
 struct upmu_trace_decoding {
 	size_t size;
 	/* Calls never overlap, but with several threads they come from any of them. May be NULL. */
-	upmu_trace_batch_fn *on_batch;
+	upmu_trace_batch_callback *on_batch;
 	/* Called in the same way, now and then, with the bytes of all buffers. May be NULL. */
 	int (*on_progress)(uint64_t done, uint64_t total, void *context);
 	void *context;
@@ -271,7 +274,10 @@ struct upmu_trace_location {
 	uint64_t end;
 };
 
-/* Errors: -ENOENT if nothing is mapped there. Safe in any thread and in a callback. */
+/*
+ * Finds the file behind an address in a batch's `space`. Safe in any thread and in a callback.
+ * Errors: -ENOENT if nothing is mapped there.
+ */
 UPMU_API int upmu_trace_locate(struct upmu_trace *trace, uint32_t space, uint64_t address,
                                struct upmu_trace_location *location);
 
@@ -285,7 +291,8 @@ struct upmu_trace_frames;
 /* In place of a trace ID, with no bytes: trace was lost here, so every stream starts afresh. */
 #define UPMU_TRACE_BARRIER (-1)
 
-typedef int upmu_trace_bytes_fn(int trace_id, const uint8_t *bytes, size_t count, void *context);
+typedef int upmu_trace_bytes_callback(int trace_id, const uint8_t *bytes, size_t count,
+                                      void *context);
 
 struct upmu_trace_frames_options {
 	size_t size;
@@ -296,11 +303,16 @@ struct upmu_trace_frames_options {
 	int from_port;
 };
 
+/* Makes a reader of CoreSight's 16-byte frames. NULL options mean a capture from memory. */
 UPMU_API int upmu_trace_frames_open(struct upmu_trace_frames **frames,
                                     const struct upmu_trace_frames_options *options);
-/* Padding, triggers and bytes before the first trace ID are left out. */
+/*
+ * Calls back with the bytes of each whole frame, and keeps the rest for the next call. Padding,
+ * triggers and bytes before the first trace ID are left out.
+ */
 UPMU_API int upmu_trace_frames_feed(struct upmu_trace_frames *frames, const void *bytes,
-                                    size_t count, upmu_trace_bytes_fn *on_bytes, void *context);
+                                    size_t count, upmu_trace_bytes_callback *on_bytes,
+                                    void *context);
 /* Accepts NULL. */
 UPMU_API void upmu_trace_frames_close(struct upmu_trace_frames *frames);
 
@@ -388,19 +400,26 @@ struct upmu_trace_packet {
 	uint8_t flags;    /* upmu_trace_flag */
 };
 
-typedef int upmu_trace_packet_fn(const struct upmu_trace_packet *packet, void *context);
+typedef int upmu_trace_packet_callback(const struct upmu_trace_packet *packet, void *context);
 
 /* A word or two in lower case, joined by a hyphen; "" for an unknown kind. Safe anywhere. */
 UPMU_API const char *upmu_trace_packet_name(enum upmu_trace_packet_kind kind);
 
 struct upmu_trace_packets;
 
-/* Errors: -ENOTSUP if the registers are not those of ETMv4 or ETE. */
+/*
+ * Makes a parser for one tracer's stream.
+ * Errors: -ENOTSUP if the registers are not those of ETMv4 or ETE.
+ */
 UPMU_API int upmu_trace_packets_open(struct upmu_trace_packets **packets,
                                      const struct upmu_trace_tracer *tracer);
-/* Bytes before the first sync are passed over. */
+/*
+ * Calls back with each whole packet, and keeps the rest for the next call. Bytes before the first
+ * sync are passed over.
+ */
 UPMU_API int upmu_trace_packets_feed(struct upmu_trace_packets *packets, const void *bytes,
-                                     size_t count, upmu_trace_packet_fn *on_packet, void *context);
+                                     size_t count, upmu_trace_packet_callback *on_packet,
+                                     void *context);
 /* Accepts NULL. */
 UPMU_API void upmu_trace_packets_close(struct upmu_trace_packets *packets);
 
@@ -410,16 +429,19 @@ UPMU_API void upmu_trace_packets_close(struct upmu_trace_packets *packets);
  */
 UPMU_API int upmu_trace_list_packets(struct upmu_trace *trace,
                                      const struct upmu_trace_decoding *decoding,
-                                     upmu_trace_packet_fn *on_packet);
+                                     upmu_trace_packet_callback *on_packet);
 
 /* 5. Flows ----------------------------------------------------------------------------------- */
 
 struct upmu_trace_flow;
 
-/* Errors: -ENOTSUP as for packets, or if the tracer traced loads and stores. */
+/*
+ * Makes a decoder for one tracer's stream. `on_batch` is called from the feeds and the end.
+ * Errors: -ENOTSUP as for packets, or if the tracer traced loads and stores.
+ */
 UPMU_API int upmu_trace_flow_open(struct upmu_trace_flow **flow,
                                   const struct upmu_trace_tracer *tracer,
-                                  upmu_trace_batch_fn *on_batch, void *context);
+                                  upmu_trace_batch_callback *on_batch, void *context);
 /* The code at `address` from now on, over any that was there. It must last until the close. */
 UPMU_API int upmu_trace_flow_map(struct upmu_trace_flow *flow, uint64_t address, const void *code,
                                  size_t count);

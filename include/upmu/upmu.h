@@ -18,6 +18,11 @@
  * Structs.  Each begins with its size, which the caller sets: UPMU_INIT does so and zeroes the
  *   rest. Zero is every field's default. In an array, the first element's size is the stride.
  *   Options from a newer header give -E2BIG if they use a field that this library lacks.
+ * Growth.  A later release may add fields at a struct's end, flags, and values to an enum that does
+ *   not say it is complete. Expect those in results. An unknown flag in a call gives -EINVAL. Names
+ *   that end in '_' are the library's own.
+ * Handles.  The caller owns what an open or a prepare gives, and closes it. One that fails leaves
+ *   nothing to close. Arguments are not kept, except a callback and its context.
  * Strings.  Those in results belong to the handle and last until it is closed. They are never
  *   null, and may hold any bytes that a user typed, so escape them before display.
  * Threads.  Any thread may call any function on any handle at any time, except that closing a
@@ -132,6 +137,7 @@ UPMU_API int upmu_command_prepare(struct upmu_command **command, const char *con
  */
 UPMU_API int upmu_command_run(struct upmu_command *command);
 
+/* The child's ID. Once the child has been reaped, it may be another process's. */
 UPMU_API pid_t upmu_command_pid(const struct upmu_command *command);
 
 /*
@@ -157,7 +163,10 @@ struct upmu_exit {
 UPMU_API int upmu_command_wait(struct upmu_command *command, struct upmu_exit *result,
                                unsigned flags);
 
-/* Ends a child that is still held, and leaves a running one running. Accepts NULL. */
+/*
+ * Ends a child that is still held, and leaves a running one running. A set that counts the command
+ * keeps the handle alive. Accepts NULL.
+ */
 UPMU_API void upmu_command_close(struct upmu_command *command);
 
 /* 4. Sets ------------------------------------------------------------------------------------ */
@@ -250,7 +259,7 @@ UPMU_API int upmu_stop(struct upmu_set *set);
 /* Makes the values count from now. No counter is cleared, so nobody else is disturbed. */
 UPMU_API int upmu_reset(struct upmu_set *set);
 
-/* In order of trust, so the worse of two is the greater. */
+/* Complete, and in order of trust, so the worse of two is the greater. */
 enum upmu_quality {
 	UPMU_MEASURED,
 	UPMU_SCALED,      /* shared a counter, and was scaled up to the whole time */
@@ -259,7 +268,7 @@ enum upmu_quality {
 	UPMU_UNAVAILABLE, /* no value; the note says why */
 };
 
-/* Whose activity a value covers. */
+/* Whose activity a value covers. Complete, from the narrowest to the widest. */
 enum upmu_scope {
 	UPMU_SCOPE_TASK,
 	UPMU_SCOPE_CGROUP,
@@ -306,7 +315,7 @@ struct upmu_value {
 /* Reset what is read in the same step, so that no count falls between the two. */
 #define UPMU_READ_RESET 0x1U
 
-/* How many events the set holds, after wildcards and cgroups are expanded. */
+/* How many events the set holds, after wildcards and cgroups are expanded; 0 for NULL. */
 UPMU_API size_t upmu_event_count(const struct upmu_set *set);
 
 /*
@@ -359,6 +368,7 @@ struct upmu_event_info {
 	unsigned flags; /* UPMU_VALUE_USER_ONLY and UPMU_VALUE_LEVEL */
 };
 
+/* Describes the event at `index`, which is less than upmu_event_count. It reads no counter. */
 UPMU_API int upmu_event_info(struct upmu_set *set, size_t index, struct upmu_event_info *info);
 
 /*
@@ -434,6 +444,7 @@ UPMU_API int upmu_plan_open(struct upmu_plan **plan, const char *events,
 /* Accepts NULL. */
 UPMU_API void upmu_plan_close(struct upmu_plan *plan);
 
+/* How many events the list holds, after wildcards are expanded; 0 for NULL. */
 UPMU_API size_t upmu_plan_event_count(const struct upmu_plan *plan);
 
 struct upmu_alternative {
@@ -451,7 +462,7 @@ struct upmu_alternative {
 	size_t counter_count;
 };
 
-/* `rank` 0 is the best. */
+/* One way to count the event at `index`. `rank` is below `alternative_count`; 0 is best. */
 UPMU_API int upmu_plan_alternative(const struct upmu_plan *plan, size_t index, size_t rank,
                                    struct upmu_alternative *alternative);
 
@@ -468,6 +479,10 @@ struct upmu_counter {
 	size_t cpu_count;
 };
 
+/*
+ * One of the counters that an alternative would open. `counter_index` is below its `counter_count`.
+ * `cpus` belongs to the plan.
+ */
 UPMU_API int upmu_plan_counter(const struct upmu_plan *plan, size_t index, size_t rank,
                                size_t counter_index, struct upmu_counter *counter);
 
@@ -516,7 +531,7 @@ struct upmu_finding {
 /* A result other than 0 ends the walk, and is returned. */
 typedef int upmu_finding_callback(const struct upmu_finding *finding, void *context);
 
-/* Tries each kind of measurement as this user, and reports what works. */
+/* Tries each kind of measurement as this user, and calls back on this thread with what works. */
 UPMU_API int upmu_diagnose(struct upmu_machine *machine, upmu_finding_callback *callback,
                            void *context);
 

@@ -11,7 +11,7 @@
 #include "metric/metric.h"
 
 #define INHERITED_FLAGS (UPMU_VALUE_USER_ONLY | UPMU_VALUE_GAP)
-/* The first release's struct ends with `note`. */
+/* No field after `note` is read. */
 #define SMALLEST_VALUE (offsetof(struct upmu_value, note) + sizeof(const char *))
 
 struct note {

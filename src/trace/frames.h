@@ -23,7 +23,7 @@ struct upmu_trace_frames {
 bool upmu_frames_look_like_port(const uint8_t *bytes, size_t count);
 
 struct upmu_frames_sink {
-	upmu_trace_bytes_fn *on_bytes;
+	upmu_trace_bytes_callback *on_bytes;
 	void *context;
 	int result; /* the first that was not 0 */
 };

@@ -9,12 +9,14 @@ int upmu_trace_frames_open(struct upmu_trace_frames **frames,
                            const struct upmu_trace_frames_options *options)
 {
 	struct upmu_trace_frames_options ours;
-	int result = upmu_sized_import(&ours, sizeof ours, options);
 
-	if (result)
-		return result;
 	if (!frames)
 		return UPMU_FAIL_ARGUMENT("frames is null");
+	*frames = NULL;
+
+	int result = upmu_sized_import(&ours, sizeof ours, options);
+	if (result)
+		return result;
 	if (!(*frames = calloc(1, sizeof **frames)))
 		return UPMU_FAIL_MEMORY();
 	(*frames)->from_port = (*frames)->seeks_sync = ours.from_port;
@@ -22,7 +24,7 @@ int upmu_trace_frames_open(struct upmu_trace_frames **frames,
 }
 
 int upmu_trace_frames_feed(struct upmu_trace_frames *frames, const void *bytes, size_t count,
-                           upmu_trace_bytes_fn *on_bytes, void *context)
+                           upmu_trace_bytes_callback *on_bytes, void *context)
 {
 	struct upmu_frames_sink sink = {on_bytes, context, 0};
 
@@ -78,7 +80,7 @@ int upmu_trace_packets_open(struct upmu_trace_packets **packets,
 
 static int list(struct upmu_parser *parser, const struct upmu_dialect *dialect,
                 const uint8_t *bytes, size_t count, uint64_t offset,
-                upmu_trace_packet_fn *on_packet, void *context)
+                upmu_trace_packet_callback *on_packet, void *context)
 {
 	struct upmu_trace_packet packet;
 	int result = 0;
@@ -97,7 +99,7 @@ static int list(struct upmu_parser *parser, const struct upmu_dialect *dialect,
 }
 
 int upmu_trace_packets_feed(struct upmu_trace_packets *packets, const void *bytes, size_t count,
-                            upmu_trace_packet_fn *on_packet, void *context)
+                            upmu_trace_packet_callback *on_packet, void *context)
 {
 	if (!packets || !on_packet || (count && !bytes))
 		return UPMU_FAIL_ARGUMENT("packets, bytes or on_packet is null");
@@ -111,7 +113,8 @@ void upmu_trace_packets_close(struct upmu_trace_packets *packets)
 	free(packets);
 }
 
-static int list_part(const struct upmu_part *part, upmu_trace_packet_fn *on_packet, void *context)
+static int list_part(const struct upmu_part *part, upmu_trace_packet_callback *on_packet,
+                     void *context)
 {
 	const struct upmu_source *source = part->stream->source;
 	struct upmu_parser *parser = &part->stream->state.course.parser;
@@ -125,7 +128,7 @@ static int list_part(const struct upmu_part *part, upmu_trace_packet_fn *on_pack
 }
 
 int upmu_trace_list_packets(struct upmu_trace *trace, const struct upmu_trace_decoding *decoding,
-                            upmu_trace_packet_fn *on_packet)
+                            upmu_trace_packet_callback *on_packet)
 {
 	struct upmu_trace_decoding ours;
 	struct upmu_part part = {0};
@@ -151,7 +154,7 @@ int upmu_trace_list_packets(struct upmu_trace *trace, const struct upmu_trace_de
 
 struct upmu_trace_flow {
 	struct upmu_output output; /* first, so that it leads back here */
-	upmu_trace_batch_fn *on_batch;
+	upmu_trace_batch_callback *on_batch;
 	void *context;
 	size_t stream_count;
 	uint64_t offset;
@@ -175,7 +178,7 @@ static void deliver_batch(struct upmu_output *output)
 }
 
 int upmu_trace_flow_open(struct upmu_trace_flow **opened, const struct upmu_trace_tracer *tracer,
-                         upmu_trace_batch_fn *on_batch, void *context)
+                         upmu_trace_batch_callback *on_batch, void *context)
 {
 	if (!opened || !tracer || !on_batch)
 		return UPMU_FAIL_ARGUMENT("flow, tracer or on_batch is null");

@@ -25,7 +25,7 @@ struct upmu_legacy {
 	/* For the part under way. */
 	const struct upmu_part *part;
 	struct upmu_flow *flow;
-	upmu_trace_packet_fn *on_packet;
+	upmu_trace_packet_callback *on_packet;
 	void *context;
 	int result;
 };
@@ -233,7 +233,7 @@ static void feed(struct upmu_legacy *legacy, const struct upmu_part *part)
 }
 
 static int run(const struct upmu_part *part, struct upmu_flow *flow,
-               upmu_trace_packet_fn *on_packet, void *context)
+               upmu_trace_packet_callback *on_packet, void *context)
 {
 	struct upmu_stream *stream = part->stream;
 	int result = UPMU_OPTIONAL_LOAD(opencsd, OPENCSD_FUNCTIONS, "libopencsd_c_api.so.1",
@@ -268,7 +268,8 @@ int upmu_legacy_decode(const struct upmu_part *part, struct upmu_flow *flow)
 	return run(part, flow, NULL, NULL);
 }
 
-int upmu_legacy_list(const struct upmu_part *part, upmu_trace_packet_fn *on_packet, void *context)
+int upmu_legacy_list(const struct upmu_part *part, upmu_trace_packet_callback *on_packet,
+                     void *context)
 {
 	return run(part, NULL, on_packet, context);
 }

@@ -15,7 +15,8 @@ int upmu_legacy_decode(const struct upmu_part *part, struct upmu_flow *flow)
 	return refuse();
 }
 
-int upmu_legacy_list(const struct upmu_part *part, upmu_trace_packet_fn *on_packet, void *context)
+int upmu_legacy_list(const struct upmu_part *part, upmu_trace_packet_callback *on_packet,
+                     void *context)
 {
 	(void)part, (void)on_packet, (void)context;
 	return refuse();

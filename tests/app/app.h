@@ -35,7 +35,7 @@ static inline void fire_keys(size_t count)
 
 static inline bool is_idle(void)
 {
-	return __atomic_load_n(upmu_event_hits.gate_, __ATOMIC_RELAXED) == 0;
+	return __atomic_load_n(upmu_user_event_hits.gate_, __ATOMIC_RELAXED) == 0;
 }
 
 /* The first two CPUs that the test may use. Call it before moving. */

@@ -96,7 +96,7 @@ TEST(survives_dlclose_straight_after_firing)
 		/* Any preemption would clear it too, so a crash alone would seldom show the fault.
 		 */
 		const char *area =
-			(char *)__builtin_thread_pointer() + upmu_event_hits.rseq_offset_;
+			(char *)__builtin_thread_pointer() + upmu_user_event_hits.rseq_offset_;
 		assert_int_equal(*(const volatile uint64_t *)(area + 8), 0);
 		assert_int_equal(dlclose(plugin), 0);
 		usleep(1);

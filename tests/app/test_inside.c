@@ -241,10 +241,28 @@ TEST(a_child_inherits_no_listener_and_disturbs_none)
 	upmu_close(all);
 }
 
+/* Named as the library's upmu_event_count and upmu_event_finish end, and as a macro is. */
+UPMU_DEFINE_EVENT(count, "");
+UPMU_DEFINE_EVENT(finish, "");
+UPMU_DEFINE_EVENT(errno, "");
+
+TEST(an_event_may_have_any_identifier_as_its_name)
+{
+	struct upmu_set *set = start_set("app:count,app:finish,app:errno", NULL);
+
+	UPMU_FIRE(count, 1);
+	UPMU_FIRE(finish, 2);
+	UPMU_FIRE_KEY(errno, 0, 3);
+	for (size_t i = 0; i < 3; i++)
+		assert_measured(read_all(set, 0).at[i], i + 1);
+	upmu_close(set);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		ALSO_AS_NOBODY(each_thread_counts_its_own),
+		ALSO_AS_NOBODY(an_event_may_have_any_identifier_as_its_name),
 		cmocka_unit_test(counts_another_thread_of_this_process),
 		cmocka_unit_test(says_what_only_a_whole_process_or_its_inside_can_have),
 		ALSO_AS_NOBODY(calls_the_handler_once_a_period),

@@ -60,7 +60,7 @@ int upmu_symbols_read(const struct upmu_symbols *symbols, uint64_t address, void
 	return refuse();
 }
 
-int upmu_symbols_lines(struct upmu_symbols *symbols, upmu_source_fn *callback, void *context)
+int upmu_symbols_lines(struct upmu_symbols *symbols, upmu_source_callback *callback, void *context)
 {
 	return refuse();
 }

@@ -57,7 +57,7 @@ struct path {
 
 struct unit {
 	struct upmu_symbols *symbols;
-	upmu_source_fn *callback;
+	upmu_source_callback *callback;
 	void *context;
 	uint64_t *copies;
 	struct upmu_arena arena;
@@ -294,7 +294,7 @@ static int read_unit(struct unit *unit, Dwarf_Die *root, Dwarf_Die *tree)
 	return result;
 }
 
-int upmu_symbols_lines(struct upmu_symbols *symbols, upmu_source_fn *callback, void *context)
+int upmu_symbols_lines(struct upmu_symbols *symbols, upmu_source_callback *callback, void *context)
 {
 	Dwarf_CU *at = NULL;
 	Dwarf_Die root;
