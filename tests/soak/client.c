@@ -5,7 +5,7 @@
  *   steady   until it is killed
  *   brief    for up to a second and a half
  *   brood    as steady, and keeps starting brief threads and children, some of which are killed
- *   bursts   as brood, and uses a whole CPU for two seconds in twenty
+ *   bursts   as brood, and works hard for two seconds in twenty
  */
 #include <pthread.h>
 #include <signal.h>
@@ -21,6 +21,7 @@
 #define PAGES 8
 #define KEYS 50
 #define NAP_US 20000
+#define BURST_NAP_US 50
 #define MOST_BRIEF_STEPS 75
 #define STEPS_A_BIRTH 10
 
@@ -80,8 +81,10 @@ int main(int argc, char **argv)
 	if (!breeds && strcmp(mode, "steady") != 0)
 		return 2;
 	for (unsigned step = 0;; step++) {
-		for (time_t start = time(NULL); bursts && start % 20 < 2 && time(NULL) == start;)
+		for (time_t start = time(NULL); bursts && start % 20 < 2 && time(NULL) == start;) {
 			work(step);
+			usleep(BURST_NAP_US);
+		}
 		work(step);
 		if (breeds && (step % STEPS_A_BIRTH == 0 || (bursts && time(NULL) % 20 < 2)))
 			give_birth(step / STEPS_A_BIRTH % 4);

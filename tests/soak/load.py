@@ -83,13 +83,14 @@ class Soak:
         self.start_stream("top threads", "top", "-j", "--method", "threads", "--by", "thread")
 
         _, stopped, suspect = (self.start_client("brood", name) for name in "abc")
-        heavy = self.start_client("bursts", "d")
+        # One heavy thread alone would be left where it is.
+        heavy = ",".join(str(self.start_client("bursts", name).pid) for name in "de")
         budget = ["budget", "--limit", "800/s", "-e"]
         self.start_scheduler("freeze", *budget, "page-faults", "-G", cgroup / "a")
         self.start_scheduler("stop", *budget, "app:work", "--actuator", "stop", "-p", stopped.pid)
         victim = ["--victim", resident.pid, "--progress", "app:work"]
         self.start_scheduler("protect", "protect", *victim, "-p", suspect.pid)
-        self.start_scheduler("spread", "spread", "-e", "page-faults", "-p", heavy.pid)
+        self.start_scheduler("spread", "spread", "-e", "page-faults", "-p", heavy)
 
         flags = ["--listen", 0, "--by", "cgroup", "--expire", 5, "--process", "soak_client"]
         flags += [word for name in ACTIONS for word in ("--sched-log", self.log_of(name))]
