@@ -28,8 +28,6 @@ private_includes = include_directories('include', 'src')
 subdir('src')
 subdir('src/sched')
 subdir('src/cli')
-subdir('man')
-subdir('systemd')
 
 install_subdir('include/upmu', install_dir: get_option('includedir'))
 import('pkgconfig').generate(libupmu,
@@ -41,10 +39,20 @@ upmu_command = executable('upmu',
   cli_sources,
   include_directories: private_includes,
   dependencies: upmu_static_dep,
-  install: true,
+  # A project that takes the library gets the command only by asking for it.
+  build_by_default: not meson.is_subproject(),
+  install: not meson.is_subproject(),
 )
+meson.override_find_program('upmu', upmu_command)
 
 if not meson.is_subproject()
+  install_data('completion/upmu.bash',
+    rename: 'upmu',
+    install_dir: get_option('datadir') / 'bash-completion' / 'completions',
+  )
+  subdir('man')
+  subdir('systemd')
+  subdir('src/cli/static')
   subdir('examples')
   if get_option('tests').allowed()
     subdir('tests')

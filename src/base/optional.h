@@ -24,7 +24,7 @@
 /*
  * Fills `table` with the addresses of `names`, unless that is done. Safe across threads. `package`
  * is Debian's name, and `doing` completes "cannot ...". Fails with ELIBACC if the library does not
- * load, and with ELIBBAD if it lacks a name.
+ * load, with ELIBBAD if it lacks a name, and with ENOTSUP in the static command.
  */
 int upmu_optional_load(void **table, const char *names, const char *file, const char *package,
                        const char *doing);

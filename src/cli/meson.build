@@ -50,8 +50,3 @@ subdir('sched')
 
 subdir('top')
 subdir('report')
-
-install_data('../../completion/upmu.bash',
-  rename: 'upmu',
-  install_dir: get_option('datadir') / 'bash-completion' / 'completions',
-)

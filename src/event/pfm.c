@@ -27,6 +27,8 @@ static void load(void)
 
 	if (result == -ELIBACC)
 		load_problem = "libpfm4, which knows vendors' names, is not installed";
+	else if (result == -ENOTSUP)
+		load_problem = "this upmu is linked statically, and so knows no vendors' names";
 	else if (result < 0 || pfm.pfm_initialize() != PFM_SUCCESS)
 		load_problem = "libpfm4, which knows vendors' names, failed to start";
 }

@@ -71,3 +71,19 @@ foreach name : ['sched_policies', 'sched_safety', 'sched_usage']
     timeout: 900,
   )
 endforeach
+
+# A sanitizer's runtime cannot be linked statically.
+if get_option('b_sanitize') == 'none'
+  test('static', cli_python,
+    args: files('../../tools/tap_unittest.py', 'test_static.py'),
+    env: {
+      'UPMU': upmu_static_command.full_path(),
+      'UPMU_WORKLOAD': cli_workload.full_path(),
+      'UPMU_SERVER': examples['server'].full_path(),
+    },
+    depends: [upmu_static_command, cli_workload, examples['server']],
+    protocol: 'tap',
+    suite: 'cli',
+    timeout: 300,
+  )
+endif
