@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any, Callable, Iterable, Iterator, Sequence
 
+import abi
 import lab.debian
 import lab.modules
 import lab.run
@@ -128,6 +129,7 @@ STAGES: dict[str, Callable[[], Iterable[Case]]] = {
     "layers": lambda: check("includes", [sys.executable, TOOLS / "layering.py"]),
     "tools": lambda: unittests("tools/tests"),
     "gcc": lambda: meson_tests("gcc"),
+    "abi": abi.check,
     "asan": lambda: meson_tests("asan"),
     "tsan": lambda: meson_tests("tsan", ["--suite=threads"]),
     "tidy": tidy,

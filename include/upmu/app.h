@@ -252,7 +252,7 @@ upmu_app_fire_key_static_(const struct upmu_app_event *event, uint64_t key, uint
 		upmu_app_fire_key(event, key, amount);
 }
 
-/* upmu_app_fire and upmu_app_fire_key, inline. `event` must not be NULL. */
+/* upmu_app_fire, inline. `event` must not be NULL. */
 __attribute__((always_inline)) static inline void
 upmu_app_fire_inline(const struct upmu_app_event *event, uint64_t amount)
 {
@@ -260,6 +260,7 @@ upmu_app_fire_inline(const struct upmu_app_event *event, uint64_t amount)
 		upmu_app_fire(event, amount);
 }
 
+/* The same for upmu_app_fire_key. */
 __attribute__((always_inline)) static inline void
 upmu_app_fire_key_inline(const struct upmu_app_event *event, uint64_t key, uint64_t amount)
 {
