@@ -1,9 +1,11 @@
 # Pure, so that tests can run them against a model.
 policy_sources = files(
   'policy/budget.c',
+  'policy/bystanders.c',
   'policy/lineup.c',
   'policy/protect.c',
   'policy/seating.c',
+  'policy/trial.c',
   'policy/spread.c',
 )
 

@@ -181,7 +181,10 @@ class Spread(SchedTest):
 
                 self.until(are_apart)
                 self.assertIn("affinity", controller.finish())
-                self.assertEqual({line["tid"] for line in controller.lines("pin")}, set(tids))
+                # The light one is pinned only to keep it out of a pair's way.
+                seated = [one for one in controller.lines("pin") if "to keep" not in one["reason"]]
+                self.assertEqual({line["tid"] for line in seated}, set(tids))
+                self.assertEqual(os.sched_getaffinity(light.pid), set(CPUS))
                 self.assertEqual([os.sched_getaffinity(tid) for tid in tids], [set(CPUS)] * 2)
                 self.end(heavy)
                 self.end(light)

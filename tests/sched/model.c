@@ -120,6 +120,7 @@ static double delivered_share(double asked, double capacity, double collapse)
 void model_run(struct model *model, uint64_t ns)
 {
 	double wanted[MODEL_CPUS] = {0}, seconds = seconds_of(ns);
+	double heavy_on_cpu[MODEL_CPUS] = {0}, heavy_in_cache[MODEL_CACHES] = {0};
 
 	model->now_ns += ns;
 	for (size_t i = 0; i < model->awake_count; i++) {
@@ -137,6 +138,10 @@ void model_run(struct model *model, uint64_t ns)
 		int cpu = model_cpu_of(task);
 		double traffic = task->appetite * task->duty / greater(1, wanted[cpu]);
 
+		if (task->appetite > GB) {
+			heavy_on_cpu[cpu] += traffic / task->appetite;
+			heavy_in_cache[model_cache(cpu)] += traffic / task->appetite;
+		}
 		model->cache_traffic[model_cache(cpu)] += traffic;
 		model->node_traffic[model_node(cpu)] += traffic;
 	}
@@ -146,9 +151,11 @@ void model_run(struct model *model, uint64_t ns)
 		double ran = seconds * task->duty / greater(1, wanted[cpu]);
 		double speed =
 			1 - (1 - SIBLING_SPEED) * lesser(1, wanted[(cpu + CORES) % MODEL_CPUS]);
+		double rivalry = lesser(1, heavy_in_cache[model_cache(cpu)] - heavy_on_cpu[cpu]);
 
 		if (task->appetite > GB)
-			speed *= lesser(delivered_share(model->cache_traffic[model_cache(cpu)],
+			speed *= (1 - model->interference * rivalry) *
+			         lesser(delivered_share(model->cache_traffic[model_cache(cpu)],
 			                                model->cache_capacity, model->collapse),
 			                delivered_share(model->node_traffic[model_node(cpu)],
 			                                model->node_capacity, 0));

@@ -41,6 +41,8 @@ struct model {
 	double node_capacity;
 	/* Past its capacity, a cache delivers less the more it is asked for. */
 	double collapse;
+	/* The share of its speed that a heavy task loses while one runs elsewhere in its cache. */
+	double interference;
 
 	struct model_task tasks[MODEL_TASKS]; /* a task's ID is its place, plus one */
 	size_t awake[MODEL_TASKS];

@@ -18,6 +18,7 @@ static struct {
 		double ran;
 	} before[MODEL_TASKS];
 	bool is_invalid;
+	double noise;
 } run;
 
 #define EACH_AWAKE(task)                                                                           \
@@ -29,6 +30,7 @@ static void begin(uint64_t seed)
 {
 	memset(&run, 0, sizeof run);
 	run.model = model_begin(seed);
+	run.noise = NOISE;
 	run.policy.least_rate = 0.1 * GB;
 	run.policy.seating.cpu_count = MODEL_CPUS;
 	for (int cpu = 0; cpu < MODEL_CPUS; cpu++)
@@ -49,7 +51,7 @@ static void observe(void)
 {
 	for (size_t i = 0; i < MODEL_TASKS; i++) {
 		const struct model_task *task = &run.model->tasks[i];
-		double noise = task->duty > 0 ? model_noise(run.model, NOISE) : 1;
+		double noise = task->duty > 0 ? model_noise(run.model, run.noise) : 1;
 
 		run.samples[i] = (struct thread_sample){
 			(pid_t)i + 1,
@@ -58,7 +60,7 @@ static void observe(void)
 			(task->ran - run.before[i].ran) / seconds_of(PERIOD),
 			&task->allowed,
 			task->pin >= 0,
-			0};
+			task->duty - (task->ran - run.before[i].ran) / seconds_of(PERIOD)};
 		run.before[i].bytes = task->bytes;
 		run.before[i].ran = task->ran;
 	}
@@ -94,7 +96,7 @@ static double simulate(double seconds, bool is_managed)
 
 static void finish_trial(void)
 {
-	while (run.policy.trial.is_on && run.policy.trial.phase % 2)
+	while (run.policy.is_trying && run.policy.trial.phase % 2)
 		simulate(0.1, true);
 }
 
@@ -200,6 +202,59 @@ TEST(threads_take_turns_only_while_that_raises_throughput)
 	assert_int_not_equal(first->pin, second->pin);
 }
 
+/* Two CPUs, each with a heavy and a light thread. The model's kernel moves nobody by itself. */
+static void wake_team(struct model_task *team[4], double appetite)
+{
+	for (int i = 0; i < 4; i++) {
+		team[i] = wake_confined(i < 2 ? appetite : LIGHT, 0, 2);
+		team[i]->home = i % 2;
+	}
+}
+
+TEST(busy_light_threads_get_the_cpu_that_packing_frees)
+{
+	struct model_task *team[4];
+
+	begin(10);
+	wake_team(team, 25 * GB);
+	run.model->interference = 0.3;
+	double apart = simulate(1, false);
+	simulate(4, true);
+	double ran = team[2]->ran + team[3]->ran, together = simulate(5, true);
+
+	assert_true(together > 1.15 * apart);
+	assert_true(team[2]->ran + team[3]->ran - ran > 0.99 * 5);
+	assert_int_equal(team[0]->pin, team[1]->pin);
+	assert_int_equal(team[2]->pin, 1 - team[0]->pin);
+	assert_int_equal(team[3]->pin, 1 - team[0]->pin);
+
+	team[2]->duty = 0.1;
+	simulate(3.5, true);
+	finish_trial();
+	assert_int_equal(team[2]->pin, -1);
+	team[0]->appetite = LIGHT;
+	simulate(4, true);
+	assert_int_equal(count_pinned(), 0);
+}
+
+TEST(a_small_gain_is_found_in_noise_and_none_is_imagined)
+{
+	unsigned found = 0, imagined = 0;
+
+	for (uint64_t seed = 1; seed <= 20; seed++) {
+		struct model_task *team[4];
+
+		begin(seed);
+		wake_team(team, 20 * GB);
+		run.noise = 0.15;
+		run.model->interference = seed % 2 ? 0.3 : 0;
+		simulate(8, true);
+		*(seed % 2 ? &found : &imagined) += run.policy.domains[0].is_packed;
+	}
+	assert_in_range(found, 9, 10);
+	assert_in_range(imagined, 0, 2);
+}
+
 /* The model fails any pin outside a thread's affinity. */
 TEST(each_thread_stays_within_its_own_affinity)
 {
@@ -287,6 +342,8 @@ int main(void)
 		cmocka_unit_test(noise_makes_nobody_flap),
 		cmocka_unit_test(failed_trials_grow_rare),
 		cmocka_unit_test(threads_take_turns_only_while_that_raises_throughput),
+		cmocka_unit_test(busy_light_threads_get_the_cpu_that_packing_frees),
+		cmocka_unit_test(a_small_gain_is_found_in_noise_and_none_is_imagined),
 		cmocka_unit_test(each_thread_stays_within_its_own_affinity),
 		cmocka_unit_test(an_offline_cpu_is_left),
 		cmocka_unit_test(a_gap_left_by_those_that_end_is_filled),

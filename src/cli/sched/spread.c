@@ -262,7 +262,8 @@ static double add_sample(struct control *control, struct busy_thread *thread)
 
 	if (!thread->is_valid || is_pinned < 0)
 		return 0;
-	if (!is_pinned && thread->rate > 0 && thread_read(thread->tid, &facts) == 0)
+	if (!is_pinned && (thread->rate > 0 || thread->waiting > 0) &&
+	    thread_read(thread->tid, &facts) == 0)
 		thread->cpu = facts.cpu;
 	control->used += thread->amount * share;
 	UPMU_PUSH(&run->arena, run->samples,
@@ -297,7 +298,9 @@ static void step(struct control *control, uint64_t now_ns)
 	spread_step(&run->policy,
 	            &(struct spread_observation){now_ns, run->samples.items, run->samples.count},
 	            &control->decision);
-	control->decision.wake_ns = now_ns + control->config->period_ns;
+	uint64_t next = now_ns + control->config->period_ns;
+	if (!control->decision.wake_ns || control->decision.wake_ns > next)
+		control->decision.wake_ns = next;
 	if (run->policy.count > run->most_heavy)
 		run->most_heavy = run->policy.count;
 

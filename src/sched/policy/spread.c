@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "sched/policy/spread.h"
 
-#include <stdlib.h>
-
 #define LEAST_LOAD 0.1
 /* Shares of the heaviest's weight. The gap between the two keeps a thread from flapping. */
 #define BECOMES_HEAVY 0.25
@@ -13,14 +11,10 @@
 #define DWELL_SECONDS 5
 #define REVIEWS_A_STEP 16
 
-#define SETTLE_SECONDS 0.05
-#define MEASURE_SECONDS 0.15
-#define ROUNDS 3
-#define LEAST_GAIN_OF_A_ROUND 1.01
-#define LEAST_MEAN_GAIN 1.05
-#define MOST_LIGHT_LOSS 0.1
 #define FIRST_BACKOFF_SECONDS 10
 #define MOST_BACKOFF_SECONDS 600
+/* Pinned bystanders cannot use a CPU that falls idle, and only a trial shows that one has. */
+#define MOST_BACKOFF_WITH_BYSTANDERS 40
 /* A change in a domain's weight by this much brings its next trial five times nearer. */
 #define NOTABLE_CHANGE 0.15
 
@@ -42,23 +36,18 @@ static int cache_of(const struct spread *spread, const struct heavy *heavy)
 
 static void end_trial(struct spread *spread, uint64_t now)
 {
-	struct domain *domain = &spread->domains[spread->trial.cache];
+	struct domain *domain = &spread->domains[spread->tried_cache];
 
 	domain->judged_ns = now;
 	domain->judged_weight = 0;
-	spread->trial.is_on = false;
+	spread->is_trying = false;
 }
 
 /* A trial compares the same threads throughout. */
 static void disturb(struct spread *spread, int cache, uint64_t now)
 {
-	if (spread->trial.is_on && spread->trial.cache == cache)
+	if (spread->is_trying && spread->tried_cache == cache)
 		end_trial(spread, now);
-}
-
-static int compare_tids(const void *first, const void *second)
-{
-	return *(const pid_t *)first - *(const pid_t *)second;
 }
 
 static void follow_heavy(struct spread *spread, const struct spread_observation *seen, double top,
@@ -68,9 +57,7 @@ static void follow_heavy(struct spread *spread, const struct spread_observation 
 
 	EACH_HEAVY(heavy, spread)
 	{
-		heavy->sample = seen->count ? bsearch(&heavy->tid, seen->threads, seen->count,
-		                                      sizeof *seen->threads, compare_tids)
-		                            : NULL;
+		heavy->sample = find_sample(seen, heavy->tid);
 		double weight = heavy->sample ? weight_of(heavy->sample) : 0;
 		bool is_heavy = weight > greater(top * STAYS_HEAVY, spread->least_rate / 2);
 
@@ -92,6 +79,12 @@ static void follow_heavy(struct spread *spread, const struct spread_observation 
 	spread->count = kept;
 }
 
+/* Among the first `count`, which are in order. */
+static bool is_known_heavy(const struct spread *spread, size_t count, pid_t tid)
+{
+	return bsearch(&tid, spread->heavy, count, sizeof *spread->heavy, compare_tids);
+}
+
 static void find_heavy(struct spread *spread, const struct spread_observation *seen,
                        struct decision *decision)
 {
@@ -105,11 +98,13 @@ static void find_heavy(struct spread *spread, const struct spread_observation *s
 	for (size_t i = 0; i < seen->count && spread->count < MOST_HEAVY; i++) {
 		const struct thread_sample *thread = &seen->threads[i];
 
-		if (weight_of(thread) > greater(top * BECOMES_HEAVY, spread->least_rate) &&
-		    !bsearch(&thread->tid, spread->heavy, known, sizeof *spread->heavy,
-		             compare_tids))
-			spread->heavy[spread->count++] = (struct heavy){
-				thread->tid, thread, weight_of(thread), 1, seen->now_ns, -1, -1, 0};
+		if (weight_of(thread) <= greater(top * BECOMES_HEAVY, spread->least_rate) ||
+		    is_known_heavy(spread, known, thread->tid))
+			continue;
+		bystanders_release(&spread->bystanders, thread->tid, "it has become heavy",
+		                   decision);
+		spread->heavy[spread->count++] = (struct heavy){
+			thread->tid, thread, weight_of(thread), 1, seen->now_ns, -1, -1, 0};
 	}
 	if (spread->count > known)
 		qsort(spread->heavy, spread->count, sizeof *spread->heavy, compare_tids);
@@ -218,79 +213,76 @@ static bool is_trial_due(struct spread *spread, int cache, uint64_t now)
 	double change = occupancy->weight / domain->judged_weight;
 	bool has_changed = change > 1 + NOTABLE_CHANGE || change < 1 - NOTABLE_CHANGE;
 
-	return !domain->judged_ns || waited >= greater(1, domain->backoff / (has_changed ? 5 : 1));
+	double backoff = domain->is_packed && spread->bystanders.count
+	                         ? lesser(domain->backoff, MOST_BACKOFF_WITH_BYSTANDERS)
+	                         : domain->backoff;
+
+	return !domain->judged_ns || waited >= greater(1, backoff / (has_changed ? 5 : 1));
 }
 
-static void judge_round(struct spread *spread, uint64_t now, struct decision *decision)
+static void conclude_trial(struct spread *spread, enum verdict verdict, uint64_t now,
+                           struct decision *decision)
 {
-	struct trial *trial = &spread->trial;
-	struct domain *domain = &spread->domains[trial->cache];
-	double gain = trial->usual_rate > 0 ? trial->work / trial->seconds / trial->usual_rate : 0;
-	bool hurts_light = trial->light_work / trial->seconds <
-	                   trial->usual_light_rate * (1 - MOST_LIGHT_LOSS) - MOST_LIGHT_LOSS;
-	bool has_failed = gain < LEAST_GAIN_OF_A_ROUND || hurts_light;
-	unsigned rounds = (trial->phase + 1) / 2;
-
-	trial->gain_sum += gain;
-	if (!has_failed && rounds < ROUNDS)
-		return;
-	gain = has_failed ? gain : trial->gain_sum / ROUNDS;
-	bool changes = !has_failed && gain >= LEAST_MEAN_GAIN;
+	static const char *const reasons[] = {
+		[VERDICT_FASTER] = "the trial showed that this raises throughput",
+		[VERDICT_HELPS_LIGHT] =
+			"the trial showed that this gives the light threads more time",
+		[VERDICT_NO_BETTER] = "the other way is not clearly better",
+		[VERDICT_HURTS_LIGHT] = "the other way takes time from the light threads",
+	};
+	struct domain *domain = &spread->domains[spread->tried_cache];
+	double gain = trial_gain(&spread->trial);
 	double packed_over_apart = domain->is_packed && gain > 0 ? 1 / gain : gain;
 
-	domain->is_packed ^= changes;
+	domain->is_packed ^= verdict == VERDICT_FASTER || verdict == VERDICT_HELPS_LIGHT;
 	domain->backoff =
 		lesser(MOST_BACKOFF_SECONDS, greater(FIRST_BACKOFF_SECONDS, 2 * domain->backoff));
-	decide(decision, domain->is_packed ? ACT_PACK : ACT_UNPACK, trial->cache, packed_over_apart,
-	       changes       ? "the trial showed that this raises throughput"
-	       : hurts_light ? "the other way takes time from the light threads"
-	                     : "the other way is not clearly better");
+	decide(decision, domain->is_packed ? ACT_PACK : ACT_UNPACK, spread->tried_cache,
+	       packed_over_apart, reasons[verdict]);
 	end_trial(spread, now);
 }
 
 static void measure_trial(struct spread *spread, const struct spread_observation *seen,
                           struct decision *decision)
 {
-	struct trial *trial = &spread->trial;
-	double seconds = seconds_of(seen->now_ns - spread->last_ns);
+	struct throughput now = {0};
+	double demand = 0;
 
-	/* The kernel needs a moment to move the light threads out of the way. */
-	if (seconds_of(spread->last_ns - trial->phase_ns) < SETTLE_SECONDS)
-		return;
-	trial->seconds += seconds;
 	for (size_t i = 0; i < seen->count; i++)
-		trial->light_work += seen->threads[i].load * seconds;
+		now.light += seen->threads[i].load;
 	EACH_HEAVY(heavy, spread)
 	{
-		trial->light_work -= heavy->sample->load * seconds;
-		if (cache_of(spread, heavy) == trial->cache)
-			trial->work += heavy->sample->rate * seconds;
+		now.light -= heavy->sample->load;
+		if (cache_of(spread, heavy) != spread->tried_cache)
+			continue;
+		now.heavy += heavy->sample->rate;
+		demand += heavy->sample->load + heavy->sample->waiting;
 	}
-	if (trial->seconds < MEASURE_SECONDS)
+	/* Threads that have stopped work would make this phase's way look bad. */
+	if (demand < LEAST_LOAD) {
+		trial_repeat_round(&spread->trial, seen->now_ns);
 		return;
-
-	if (trial->phase % 2) {
-		judge_round(spread, seen->now_ns, decision);
-	} else {
-		trial->usual_rate = trial->work / trial->seconds;
-		trial->usual_light_rate = trial->light_work / trial->seconds;
 	}
-	trial->phase++;
-	trial->phase_ns = seen->now_ns;
-	trial->seconds = trial->work = trial->light_work = 0;
+	enum verdict verdict = trial_observe(&spread->trial, spread->last_ns, seen->now_ns, now);
+	if (verdict != VERDICT_NONE)
+		conclude_trial(spread, verdict, seen->now_ns, decision);
 }
 
 /* One at a time, since domains share memory controllers. */
 static void run_trials(struct spread *spread, const struct spread_observation *seen,
                        struct decision *decision)
 {
-	if (spread->trial.is_on && spread->trial.phase_ns <= spread->last_ns)
+	if (spread->is_trying)
 		measure_trial(spread, seen, decision);
-	for (int cache = 0; cache < spread->seating.cpu_count; cache++)
-		if (spread->seating.caches[cache].cpus &&
-		    is_trial_due(spread, cache, seen->now_ns) && !spread->trial.is_on)
-			spread->trial = (struct trial){
-				.is_on = true, .cache = cache, .phase_ns = seen->now_ns};
+	for (int cache = 0; cache < spread->seating.cpu_count; cache++) {
+		if (!spread->seating.caches[cache].cpus ||
+		    !is_trial_due(spread, cache, seen->now_ns) || spread->is_trying)
+			continue;
+		spread->is_trying = true;
+		spread->tried_cache = cache;
+		spread->trial = (struct trial){.is_packed = spread->domains[cache].is_packed,
+		                               .phase_ns = seen->now_ns};
+	}
 }
 
 static void move(struct heavy *heavy, int cpu, const char *reason, struct decision *decision)
@@ -303,9 +295,10 @@ static void move(struct heavy *heavy, int cpu, const char *reason, struct decisi
 	heavy->cpu = cpu;
 }
 
-static void move_to_seats(struct spread *spread, uint64_t now, struct decision *decision)
+static void move_to_seats(struct spread *spread, uint64_t now, struct pairs *pairs,
+                          struct decision *decision)
 {
-	/* In each packed domain, the seat of a thread that has no partner yet, plus one. */
+	/* In each domain, the seat of a thread that has no partner yet, plus one. */
 	int waiting[MOST_CPUS] = {0};
 
 	EACH_HEAVY(heavy, spread)
@@ -316,21 +309,23 @@ static void move_to_seats(struct spread *spread, uint64_t now, struct decision *
 			move(heavy, -1, "it has no seat to keep", decision);
 			continue;
 		}
-		bool is_tried = spread->trial.is_on && spread->trial.cache == cache;
+		bool is_tried = spread->is_trying && spread->tried_cache == cache;
 		bool is_packed =
 			spread->domains[cache].is_packed ^ (is_tried && spread->trial.phase % 2);
 		int partner = waiting[cache] - 1;
+		bool has_partner = (is_packed || is_tried) && partner >= 0 &&
+		                   CPU_ISSET((size_t)partner, heavy->sample->allowed);
 
-		if (is_packed && partner >= 0 &&
-		    CPU_ISSET((size_t)partner, heavy->sample->allowed)) {
-			waiting[cache] = 0;
+		waiting[cache] = has_partner ? 0 : heavy->seat + 1;
+		if (has_partner)
+			pairs_add(pairs, partner, heavy->seat, is_packed);
+		if (has_partner && is_packed) {
 			move(heavy, partner,
 			     is_tried ? "to try taking turns with another heavy thread"
 			              : "to take turns with another heavy thread",
 			     decision);
 			continue;
 		}
-		waiting[cache] = heavy->seat + 1;
 		move(heavy, heavy->seat,
 		     is_tried && heavy->seated_ns != now ? "to try a CPU of its own"
 		                                         : "to balance the caches and nodes",
@@ -338,18 +333,31 @@ static void move_to_seats(struct spread *spread, uint64_t now, struct decision *
 	}
 }
 
+static void move_bystanders(struct spread *spread, const struct spread_observation *seen,
+                            const struct pairs *pairs, struct decision *decision)
+{
+	bystanders_review(&spread->bystanders, seen, pairs, decision);
+	for (size_t i = 0; i < seen->count; i++)
+		if (seen->threads[i].waiting > 0 &&
+		    !is_known_heavy(spread, spread->count, seen->threads[i].tid))
+			bystanders_consider(&spread->bystanders, &seen->threads[i], seen->now_ns,
+			                    pairs, decision);
+}
+
 void spread_step(struct spread *spread, const struct spread_observation *observation,
                  struct decision *decision)
 {
 	uint64_t now = observation->now_ns;
+	struct pairs pairs = {0};
 
 	decision->count = 0;
-	decision->wake_ns = 0;
 	find_heavy(spread, observation, decision);
 	check_seats(spread, now);
 	seat_newcomers(spread, now);
 	review_seats(spread, now);
 	run_trials(spread, observation, decision);
-	move_to_seats(spread, now, decision);
+	move_to_seats(spread, now, &pairs, decision);
+	move_bystanders(spread, observation, &pairs, decision);
+	decision->wake_ns = spread->is_trying ? now + ns_of(TRIAL_STEP_SECONDS) : 0;
 	spread->last_ns = now;
 }

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* What the placing of threads goes by. */
+#pragma once
+
+#include <stdlib.h>
+
+#include "sched/policy/seating.h"
+
+struct thread_sample {
+	pid_t tid;
+	int cpu;     /* where it last ran */
+	double rate; /* of the signal, since the last observation */
+	double load; /* its share of a CPU, in that time */
+	const cpu_set_t *allowed;
+	bool is_pinned; /* false if its user has set another affinity since our last pin */
+	double waiting; /* the share of the time that it waited for a CPU */
+};
+
+struct spread_observation {
+	uint64_t now_ns;
+	/* In order of ID. Those with no valid sample are left out. */
+	const struct thread_sample *threads;
+	size_t count;
+};
+
+/* For anything that starts with a thread's ID. */
+static inline int compare_tids(const void *first, const void *second)
+{
+	return *(const pid_t *)first - *(const pid_t *)second;
+}
+
+static inline const struct thread_sample *find_sample(const struct spread_observation *seen,
+                                                      pid_t tid)
+{
+	return seen->count ? bsearch(&tid, seen->threads, seen->count, sizeof *seen->threads,
+	                             compare_tids)
+	                   : NULL;
+}
