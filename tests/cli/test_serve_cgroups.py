@@ -8,6 +8,7 @@ from exporting import ServeTest
 from support import NOBODY
 
 FAULTS = "upmu_cgroup_page_faults_total"
+SWITCHES = "upmu_cgroup_context_switches_total"
 POD = "0a1b2c3d-1111-2222-3333-444455556666"
 CONTAINER = "c0ffee" + "12" * 29
 
@@ -37,12 +38,29 @@ class Cgroups(ServeTest):
         self.assert_about(faults[f"{self.path}/outer/inner"], 20_000)
         self.assertEqual(sum(faults.values()), page.value("upmu_page_faults_total"))
         self.assertEqual(page.info(FAULTS)["scope"], "cgroup")
-        # Any task of the machine may have made it an estimate, and then the note says how.
-        self.assertTrue(page.info(FAULTS)["quality"] == "measured" or page.info(FAULTS)["note"])
         faults = shallow.fresh().by(FAULTS, "cgroup")
         self.assert_about(faults[f"{self.path}/outer"], 23_000, 600)
         self.assertNotIn(f"{self.path}/outer/inner", faults)
         self.assert_lint_is_clean(page)
+
+    def test_switches_are_measured_whatever_else_runs(self):
+        """Another task's unseen switch makes any other count an estimate, but not this one."""
+        exporter = self.serve("--by", "cgroup", "-e", "context-switches")
+        self.touch_in(self.top, 1000)
+        page = exporter.fresh()
+        self.assertIn(self.path, page.by(SWITCHES, "cgroup"))
+        info = page.info(SWITCHES)
+        self.assertEqual((info["quality"], info.get("note", "")), ("measured", ""))
+
+    def test_faults_are_measured_where_each_thread_has_its_own_counter(self):
+        self.need_nobody()
+        worker = self.start_obedient(uid=NOBODY)
+        (self.top / "cgroup.procs").write_text(str(worker.pid))
+        exporter = self.serve("--by", "cgroup", "-e", "page-faults", uid=NOBODY)
+        worker.order(0, 1000)
+        page = exporter.fresh()
+        self.assert_about(page.by(FAULTS, "cgroup")[self.path], 1000)
+        self.assertEqual(page.info(FAULTS)["quality"], "measured")
 
     def test_energy_is_shared_out_as_an_estimate(self):
         root = self.make_sockets()
