@@ -33,7 +33,8 @@ terminal also shows the progress of a long run.
 	Seek each file that perf.data maps beneath _DIR_: first by its whole path,
 	then by its name alone. After that come its own path and the build-id cache.
 	A file is passed over if its build id is not the recorded one, or if it is
-	ELF for another architecture.
+	ELF for another architecture. A snapshot's dump is sought beneath _DIR_ only
+	if the snapshot lacks it.
 
 *--vmlinux* _FILE_
 	The kernel's ELF image, which is moved to where the recording says that it

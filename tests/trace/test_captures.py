@@ -187,6 +187,21 @@ class Example(DecodeTest):
         (self.copy(EXAMPLE) / "tour").unlink()
         self.assertRegex(self.decode("copy").stderr, r"0x\w+, in tour: the snapshot lacks")
 
+    def test_an_absent_dump_is_sought_beneath_symfs(self):
+        whole = self.decode(EXAMPLE).stdout
+        core = next(ini for ini in self.copy(EXAMPLE).glob("*.ini") if "=tour" in ini.read_text())
+        (self.folder / "root/bin").mkdir(parents=True)
+        (self.folder / "root/tour").write_bytes(bytes(4096))
+        self.assertEqual(self.decode("--symfs", "root", "copy").stdout, whole)
+        core.write_text(core.read_text().replace("=tour", "=bin/tour"))
+        self.assertIn("give its folder with --symfs", self.decode("copy").stderr)
+        self.assertIn("not under the symfs folder", self.decode("--symfs", ".", "copy").stderr)
+        for place in "root/tour", "root/bin/tour":
+            shutil.copyfile(EXAMPLE / "tour", self.folder / place)
+            result = self.decode("--symfs", "root", "copy")
+            self.assertEqual((result.stdout, result.stderr), (whole, ""))
+            (self.folder / place).write_bytes(bytes(4096))
+
     def test_a_dump_that_was_cut_is_named_by_its_gaps(self):
         dump = self.copy(EXAMPLE) / "tour"
         dump.write_bytes(dump.read_bytes()[:900])

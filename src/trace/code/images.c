@@ -150,13 +150,40 @@ static bool try_cache(struct upmu_images *images, struct upmu_image *image)
 	return false;
 }
 
+/* Where beneath symfs a file may be: by its path, then by its name. NULL after the last place. */
+static const char *symfs_place(const struct upmu_images *images, const char *name, int turn,
+                               struct upmu_path *path)
+{
+	const char *slash = strrchr(name, '/');
+
+	if (images->symfs && turn == 0)
+		return upmu_path_format(path, "%s/%s", images->symfs, name + (*name == '/'));
+	return images->symfs && turn == 1 && slash
+	               ? upmu_path_format(path, "%s%s", images->symfs, slash)
+	               : NULL;
+}
+
 static bool try_symfs(struct upmu_images *images, struct upmu_image *image)
 {
-	const char *name = image->name, *slash = strrchr(name, '/');
+	struct upmu_path path;
 
-	return images->symfs &&
-	       (try_path(images, image, UPMU_PATH("%s/%s", images->symfs, name + (*name == '/'))) ||
-	        (slash && try_path(images, image, UPMU_PATH("%s%s", images->symfs, slash))));
+	for (int turn = 0; symfs_place(images, image->name, turn, &path); turn++)
+		if (try_path(images, image, path.text))
+			return true;
+	return false;
+}
+
+void upmu_image_place_dump(struct upmu_images *images, struct upmu_image *image,
+                           const char *own_path)
+{
+	struct upmu_path path;
+
+	image->path = own_path;
+	for (int turn = 0;
+	     upmu_os_exists(image->path) < 0 && symfs_place(images, image->name, turn, &path);
+	     turn++)
+		if (upmu_os_exists(path.text) == 0)
+			image->path = upmu_arena_copy(&images->arena, path.text, strlen(path.text));
 }
 
 /* Gives what to say if it was nowhere. */
@@ -167,7 +194,9 @@ static const char *seek(struct upmu_images *images, struct upmu_image *image)
 	image->path = "";
 	if (image->kind == UPMU_IMAGE_DUMP) {
 		try_path(images, image, given);
-		return "the snapshot lacks this file";
+		return images->symfs ? "the snapshot lacks this file, and it is not under the "
+		                       "symfs folder"
+		                     : "the snapshot lacks this file; give its folder with --symfs";
 	}
 	if (image->kind == UPMU_IMAGE_KERNEL) {
 		if (*given)

@@ -44,6 +44,9 @@ struct upmu_image *upmu_image_add(struct upmu_images *images, enum upmu_image_ki
                                   const char *name);
 void upmu_image_expect(struct upmu_images *images, struct upmu_image *image,
                        const uint8_t *build_id, size_t bytes);
+/* A dump has no build id to check, so symfs only supplies one that is not at `own_path`. */
+void upmu_image_place_dump(struct upmu_images *images, struct upmu_image *image,
+                           const char *own_path);
 
 /* After this it has either bytes or a problem, and never changes. Safe in any thread. */
 void upmu_image_load(struct upmu_images *images, struct upmu_image *image);

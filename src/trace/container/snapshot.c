@@ -98,7 +98,8 @@ static struct upmu_image *image_of(struct snapshot *snapshot, const char *name)
 	while (image && strcmp(image->name, name) != 0)
 		image = image->older;
 	if (!image && (image = upmu_image_add(images, UPMU_IMAGE_DUMP, name)))
-		image->path = upmu_ini_path(&images->arena, snapshot->folder, image->name);
+		upmu_image_place_dump(images, image,
+		                      upmu_ini_path(&images->arena, snapshot->folder, image->name));
 	return image;
 }
 
