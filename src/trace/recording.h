@@ -44,7 +44,8 @@ struct upmu_buffer {
 	uint32_t sink;
 	pid_t tid;
 	enum upmu_framing framing;
-	bool is_truncated;
+	bool is_truncated; /* because it filled */
+	bool is_cut;       /* by the file's end, which counts once however many buffers it cuts */
 };
 
 struct upmu_trace {

@@ -344,7 +344,8 @@ static int close_lane(struct upmu_streams *streams, struct upmu_lane *lane, stru
 	if (result < 0)
 		return result;
 	part->is_last = true;
-	part->is_truncated = was_open && (!is_end || streams->cursor.buffer->is_truncated);
+	part->is_truncated = was_open && (!is_end || streams->cursor.buffer->is_truncated ||
+	                                  streams->cursor.buffer->is_cut);
 	part->ends_stream = is_end;
 	lane->is_open = lane->has_begun = false;
 	if (is_end)

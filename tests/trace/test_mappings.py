@@ -27,8 +27,8 @@ def call(address=USER, timestamp=None):
     return bytes(11) + b"\x80\1\0" + stamp + b"\x85" + low + struct.pack("<Q", address)[2:] + b"\x30\xf7"
 
 
-def stretch(offset, size, time, tid=7):
-    return record(11, struct.pack("<QQQ", offset, size, 0x100), time, tid)
+def stretch(offset, size, time, tid=7, filled=False):
+    return record(11, struct.pack("<QQQ", offset, size, 0x100 | filled), time, tid)
 
 
 def chunk(offset, data):
@@ -95,6 +95,20 @@ class Mappings(test_captures.DecodeTest):
         halves = chunk(0, data[:17]), chunk(17, data[17:])
         self.assertEqual(self.lengths([code, stretch(0, len(data), 20), *halves]), [2])
         self.assertEqual(self.lengths([code, traced(0, 20), chunk(256, data)]), [2, 2])
+
+    def test_a_cut_is_one_truncation_wherever_it_falls(self):
+        data, code = call(), mapping(self.file("code", 2), 10)
+        data += bytes(-len(data) % 8)
+        for filled in False, True:
+            stretches = stretch(0, len(data), 20, filled=filled) + stretch(len(data), len(data), 30)
+            for saved in stretches + chunk(0, 2 * data), chunk(0, 2 * data):
+                self.lengths([code, saved])
+                others = self.totals("perf.data")["truncations"]
+                self.assertEqual(others, filled and saved.startswith(stretches))
+                for lost in 1, len(data), len(data) + 9, 2 * len(data), 2 * len(data) + 20:
+                    with self.subTest(filled=filled, size=len(saved), lost=lost):
+                        self.lengths([code, saved[:-lost]])
+                        self.assertEqual(self.totals("perf.data")["truncations"], others + 1)
 
     def test_are_sought_in_order_and_checked_by_build_id(self):
         right, own = b"\xab" * 20, self.folder / "bin/program"

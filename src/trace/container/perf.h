@@ -57,6 +57,7 @@ struct upmu_aux_note {
 	uint32_t flags;
 	int cpu;
 	pid_t tid;
+	bool is_cut; /* the file ends before all its bytes */
 };
 
 struct upmu_hw_id_note {
@@ -75,6 +76,7 @@ struct upmu_perf {
 	uint64_t latest_time;
 	uint32_t note_count;
 	bool has_metadata;
+	bool is_cut; /* its last records are missing */
 	uint64_t lost_records;
 	uint64_t bad_records;
 	UPMU_VECTOR(struct upmu_task_note) tasks;

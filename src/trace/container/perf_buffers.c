@@ -110,6 +110,7 @@ static void add_buffer(struct builder *builder, const note_t *note,
 		.tid = note->tid == -1 ? builder->only_pid : note->tid,
 		.framing = is_raw ? UPMU_UNFRAMED : UPMU_FRAMED_IN_MEMORY,
 		.is_truncated = note->flags & PERF_AUX_FLAG_TRUNCATED,
+		.is_cut = note->is_cut,
 	};
 	for (size_t i = 0; i < count; i++)
 		buffer.bytes += extents[i].bytes;
@@ -169,6 +170,11 @@ static note_t *first_chunk_of(const struct upmu_perf *perf, note_t stretch)
 	return chunk;
 }
 
+static bool is_chunk_of(const struct upmu_perf *perf, const note_t *chunk, int64_t area)
+{
+	return chunk && chunk < perf->chunks.items + perf->chunks.count && area_of(chunk) == area;
+}
+
 static void add_stretch(struct builder *builder, note_t stretch)
 {
 	struct upmu_perf *perf = builder->perf;
@@ -184,8 +190,8 @@ static void add_stretch(struct builder *builder, note_t stretch)
 	note_t *chunk = first_chunk_of(perf, stretch);
 	int64_t area = chunk ? area_of(chunk) : 0;
 	uint64_t at = stretch.offset, end = at + upmu_least(stretch.bytes, ~at), saved = 0;
-	for (; chunk && chunk < perf->chunks.items + perf->chunks.count && area_of(chunk) == area &&
-	       chunk->offset < end && (!saved || chunk->offset == at);
+	for (; is_chunk_of(perf, chunk, area) && chunk->offset < end &&
+	       (!saved || chunk->offset == at);
 	     chunk++) {
 		uint64_t from =
 			upmu_most(upmu_most(at, chunk->offset) - chunk->offset, chunk->claimed);
@@ -200,8 +206,10 @@ static void add_stretch(struct builder *builder, note_t stretch)
 		saved += to - from;
 		at = chunk->offset + to;
 	}
-	if (saved < stretch.bytes && !is_overwritten)
-		stretch.flags |= PERF_AUX_FLAG_TRUNCATED;
+	if (saved < stretch.bytes && !is_overwritten) {
+		stretch.is_cut = perf->is_cut && !is_chunk_of(perf, chunk, area);
+		stretch.flags |= stretch.is_cut ? 0 : PERF_AUX_FLAG_TRUNCATED;
+	}
 	if (extents.count)
 		add_buffer(builder, &stretch, extents.items, extents.count);
 	else if (stretch.flags & PERF_AUX_FLAG_TRUNCATED)
@@ -269,7 +277,7 @@ void upmu_perf_build_buffers(struct upmu_perf *perf)
 	UPMU_EACH(ordered, builder.buffers)
 		UPMU_PUSH(&trace->arena, trace->buffers, ordered->buffer);
 	order_by_time(perf);
-	trace->truncations += builder.unsaved + builder.sourceless;
+	trace->truncations += perf->is_cut + builder.unsaved + builder.sourceless;
 	if (builder.sourceless)
 		UPMU_WARN(trace,
 		          "%" PRIu64 " buffers are left out: their CPUs' tracers are unknown",

@@ -130,7 +130,7 @@ static int read_records(struct file *file, uint64_t offset, uint64_t end, bool i
 			          "%s is damaged at offset %" PRIu64 ", and its last %" PRIu64
 			          " bytes are left out",
 			          file->name, offset, end - offset);
-			trace->truncations++;
+			file->perf.is_cut = true;
 			return 0;
 		}
 		if (size > end - offset)
@@ -144,7 +144,7 @@ static int read_records(struct file *file, uint64_t offset, uint64_t end, bool i
 	if (offset != end || is_cut) {
 		UPMU_WARN(trace, "%s was cut short at offset %" PRIu64 ", so its end is missing",
 		          file->name, end);
-		trace->truncations++;
+		file->perf.is_cut = true;
 	}
 	return result ?: file->error;
 }

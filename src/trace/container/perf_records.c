@@ -211,7 +211,7 @@ int upmu_perf_note_chunk(struct upmu_perf *perf, const struct upmu_perf_auxtrace
 				  .time = perf->latest_time,
 				  .file_offset = file_offset,
 				  .order = perf->note_count,
-				  .flags = bytes < record->size ? PERF_AUX_FLAG_TRUNCATED : 0,
+				  .is_cut = bytes < record->size,
 				  .cpu = record->cpu,
 				  .tid = record->tid,
 			  });
