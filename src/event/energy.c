@@ -166,7 +166,10 @@ static void add_meter(struct upmu_search *search, struct sum *sum, const char *p
 	sum->lacks_socket |= meter->package < 0;
 	counter.config[0] = meter->range_uj;
 	counter.scale = JOULES_A_MICROJOULE;
-	add_counter(search, sum, counter, domains, meter->path);
+	add_counter(search, sum, counter, domains,
+	            *meter->label
+	                    ? upmu_arena_printf(search->arena, "%s (%s)", meter->path, meter->label)
+	                    : meter->path);
 }
 
 static int find_powercap(struct upmu_search *search, unsigned wanted)

@@ -37,6 +37,8 @@ int upmu_resolve_vendor(struct upmu_resolver *resolver);
 int upmu_fail_unknown_event(struct upmu_resolver *resolver);
 /* "cycles:uz" reads as one name, since z is no modifier. Gives 0 for any other name. */
 int upmu_fail_if_bad_modifier(struct upmu_resolver *resolver);
+/* The same for names that people bring from PAPI, powercap or a machine with other PMUs. */
+int upmu_fail_if_named_otherwise(struct upmu_resolver *resolver);
 void upmu_offer_tracepoints(struct upmu_resolver *resolver, struct upmu_nearest *nearest);
 
 #define UPMU_FAIL_RESOLVING(resolver, code, column, what, why, fix)                                \

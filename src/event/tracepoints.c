@@ -109,6 +109,8 @@ int upmu_resolve_tracepoint(struct upmu_resolver *resolver)
 		 */
 		int result = upmu_resolve_vendor(resolver);
 
+		if (result == 0)
+			result = upmu_fail_if_named_otherwise(resolver);
 		if (result != 0 || !strpbrk(subsystem, "abcdefghijklmnopqrstuvwxyz*?"))
 			return result;
 		upmu_refuse(resolver->arena, &alternative, resolver->no_tracepoints);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* What to tell someone whose name matched nothing. */
+#include <fnmatch.h>
 #include <string.h>
 
 #include "event/pfm.h"
@@ -55,11 +56,10 @@ int upmu_fail_if_bad_modifier(struct upmu_resolver *resolver)
 		("'%.1s' is not a modifier", requested->word + length), (UPMU_MODIFIER_HELP));
 }
 
-/* Names that people bring from PAPI, or from a machine with other PMUs. */
-static int fail_if_named_otherwise(struct upmu_resolver *resolver)
+int upmu_fail_if_named_otherwise(struct upmu_resolver *resolver)
 {
 	static const struct {
-		char theirs[16];
+		char theirs[16]; /* a glob */
 		char ours[24];
 	} names[] = {
 		{"PAPI_TOT_CYC", "cycles"},
@@ -72,17 +72,26 @@ static int fail_if_named_otherwise(struct upmu_resolver *resolver)
 		{"PAPI_L3_TCM", "llc-misses"},
 		{"PAPI_TLB_DM", "dTLB-load-misses"},
 		{"PAPI_TLB_IM", "iTLB-load-misses"},
+		{"rapl:::*", "energy"},
+		{"powercap:::*", "energy"},
+		{"sde:::*", "app:NAME"},
+		{"intel-rapl*", "energy"},
+		{"package-[0-9]*", "energy-pkg"},
+		{"core", "energy-cores"},
+		{"dram", "energy-ram"},
+		{"psys", "energy-psys"},
 		{"power", "energy"},
 		{"uncore_imc", "mem-bytes"},
 	};
 	const struct upmu_requested_event *requested = resolver->requested;
 
 	for (size_t i = 0; i < UPMU_LENGTH(names); i++)
-		if (strcmp(requested->word, names[i].theirs) == 0)
+		if (fnmatch(names[i].theirs, requested->word, 0) == 0)
 			return UPMU_FAIL_RESOLVING(
 				resolver, ENOENT, requested->column,
 				requested->has_slashes ? "unknown PMU" : "unknown event",
-				("this machine has nothing called %s", requested->word),
+				("this machine has no %s called %s",
+			         requested->has_slashes ? "PMU" : "event", requested->word),
 				("try %s, which is one name for every machine", names[i].ours));
 	return 0;
 }
@@ -105,7 +114,7 @@ int upmu_fail_unknown_event(struct upmu_resolver *resolver)
 	if (result == 0)
 		result = upmu_fail_if_bad_modifier(resolver);
 	if (result == 0)
-		result = fail_if_named_otherwise(resolver);
+		result = upmu_fail_if_named_otherwise(resolver);
 	if (result < 0)
 		return result;
 	if (resolver->fields.count || (requested->has_slashes && !requested->terms.count))

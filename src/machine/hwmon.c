@@ -107,6 +107,7 @@ static int add_sensors(struct upmu_arena *arena, const char *folder, const char 
 		struct upmu_meter meter = {
 			.path = upmu_arena_printf(arena, "%s/%s", folder, *file),
 			.name = chip,
+			.label = upmu_arena_printf(arena, "%s", label),
 			.domains = domains_of(chip, label),
 			.package = package_in(label),
 			.die = -1,

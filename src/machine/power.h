@@ -18,7 +18,8 @@ enum upmu_power_domain {
 
 struct upmu_meter {
 	const char *path;
-	const char *name; /* of its driver */
+	const char *name;  /* of its driver */
+	const char *label; /* what sysfs calls the zone or the sensor, or "" */
 	unsigned domains;
 	int package;       /* or -1 */
 	int die;           /* or -1 */

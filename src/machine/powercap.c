@@ -38,7 +38,8 @@ static bool is_listed(const upmu_meters *meters, const struct upmu_meter *zone)
 	return false;
 }
 
-static int add_zone(const struct walk *walk, const char *folder, struct upmu_meter zone)
+static int add_zone(const struct walk *walk, const char *folder, const char *name,
+                    struct upmu_meter zone)
 {
 	int64_t range = 0;
 	int result = upmu_os_read_integer(UPMU_PATH("%s/max_energy_range_uj", folder), &range);
@@ -46,6 +47,7 @@ static int add_zone(const struct walk *walk, const char *folder, struct upmu_met
 	if (upmu_os_is_shortage(result))
 		return result;
 	zone.path = upmu_arena_printf(walk->arena, "%s/energy_uj", folder);
+	zone.label = upmu_arena_printf(walk->arena, "%s", name);
 	zone.range_uj = range > 0 ? (uint64_t)range : 0;
 	if (!is_listed(walk->meters, &zone))
 		UPMU_PUSH(walk->arena, *walk->meters, zone);
@@ -92,7 +94,7 @@ static int add_parts(const struct walk *walk, const char *parent, const char *id
 		                  : strcmp(name, "core") == 0 ? UPMU_DOMAIN_CORES
 		                                              : 0;
 		if (result == 0 && package.domains)
-			result = add_zone(walk, folder, package);
+			result = add_zone(walk, folder, name, package);
 	}
 	return result;
 }
@@ -110,7 +112,7 @@ static int add_top_zones(const struct walk *walk, const char *parent, const char
 		result = read_name(folder, name);
 		if (result < 0 || !read_top_name(name, &zone))
 			continue;
-		result = add_zone(walk, folder, zone);
+		result = add_zone(walk, folder, name, zone);
 		if (result == 0 && zone.package >= 0)
 			result = add_parts(walk, parent, ids.items[i], zone);
 		if (result == 0 && zone.package >= 0)

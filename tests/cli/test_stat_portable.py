@@ -100,6 +100,14 @@ class Portable(CommandTest):
             self.assertEqual(found[topic]["verdict"], "yes")
             self.assertIn(source, found[topic]["detail"])
 
+    def test_explain_names_each_zone_and_knows_the_zones_names(self):
+        text = self.run_upmu("--root", self.root, "explain", "energy").stdout
+        self.assertIn("intel-rapl:0/energy_uj (package-1) + ", text)
+        self.assertIn("intel-rapl:0:1/energy_uj (dram)", text)
+        for zone, (name, _) in ZONES.items():
+            for word in zone, name:
+                self.assert_refused(["--root", self.root, "explain", word], 1, word, "try energy")
+
     def verify(self, status):
         result = self.execute([self.upmu, "--root", self.root, "doctor", "--verify", "-j"])
         lines = {line["event"]: line for line in json_lines(result.stdout)}

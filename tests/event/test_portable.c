@@ -179,7 +179,7 @@ TEST(zones_are_told_by_name_and_counted_once)
 	assert_machine_plan("energy", "powercap(-1) 0 @8 + powercap(-1) 0 @0");
 	use_tree("thinkpad-l480");
 	assert_machine_plan("energy", "powercap(-1) 0 @0 + powercap(-1) 0 @0");
-	assert_says("energy", source, "intel-rapl:0/energy_uj + ");
+	assert_says("energy", source, "intel-rapl:0/energy_uj (package-0) + ");
 	assert_says("energy", source, "intel-rapl:0:2/energy_uj");
 	assert_says("energy-cores", source, "intel-rapl:0:0/energy_uj");
 	assert_says("energy-psys", source, "intel-rapl:1/energy_uj");
@@ -188,7 +188,7 @@ TEST(zones_are_told_by_name_and_counted_once)
 		use_tree(i ? "kepler-power" : "procfs-powercap");
 		struct upmu_plan *plan = open_plan("energy", WHOLE_MACHINE);
 		assert_int_equal(best_of(plan, 0).counter_count, 2);
-		assert_contains(best_of(plan, 0).source, "intel-rapl:0/energy_uj + ");
+		assert_contains(best_of(plan, 0).source, "intel-rapl:0/energy_uj (package-0) + ");
 		assert_contains(best_of(plan, 0).source, "intel-rapl:a/energy_uj");
 		assert_int_equal(counter_of(plan, 0, 0).config, 262143328850);
 		upmu_plan_close(plan);

@@ -289,6 +289,9 @@ TEST(a_misspelt_name_gets_the_nearest)
 	assert_list_fails("cpu/mem-load/", ENOENT, 5, "did you mean mem-loads?");
 	assert_list_fails("sched:none*", ENOENT, 1, "sched:none*");
 	assert_list_fails("PAPI_TOT_CYC", ENOENT, 1, "try cycles");
+	assert_list_fails("rapl:::PACKAGE_ENERGY:PACKAGE0", ENOENT, 1, "try energy,");
+	assert_list_fails("package-1", ENOENT, 1, "try energy-pkg");
+	assert_list_fails("dram", ENOENT, 1, "try energy-ram");
 	assert_list_fails("app:*", EINVAL, 5, "upmu list --exe");
 	assert_list_fails("qqqqqqqq", ENOENT, 1, "upmu list");
 	assert_lacks(upmu_last_error()->text, "did you mean");
