@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "cli/output/terminal.h"
 #include "cli/suggest.h"
@@ -92,6 +93,19 @@ int option_refuse_operand(const struct option_parser *parser)
 {
 	return refuse_argument(parser, "unexpected argument", parser->value,
 	                       "there are more arguments than this subcommand takes", NULL);
+}
+
+int option_refuse_output_as_input(const char *path)
+{
+	struct buffer fix = {0};
+
+	buffer_format(&fix, "to write to it, say -o %s", path);
+	cli_misuse(access(path, F_OK) < 0
+	                   ? "there is no such file, and each name without -o is an input"
+	                   : "each name without -o is an input",
+	           buffer_string(&fix), "%s is no recording", path);
+	buffer_free(&fix);
+	return CLI_MISUSED;
 }
 
 static const char *spelling(const struct option_spec *option, char text[static 48])

@@ -42,6 +42,9 @@ int option_next(struct option_parser *parser);
 int option_refuse(const struct option_parser *parser, const char *why, const char *fix);
 int option_refuse_operand(const struct option_parser *parser);
 
+/* Refuses an output's name that was given as the last input. */
+int option_refuse_output_as_input(const char *path);
+
 /* The current option's value as a whole number. `meaning` is as in "milliseconds". */
 int option_number(const struct option_parser *parser, long least, long most, const char *meaning,
                   long *number);

@@ -111,6 +111,9 @@ class Reading(ReportTest):
                 self.assert_refused(["report", *self.save(text)], 1, "run0.jsonl", why)
         self.assert_refused(["report", "."], 1, "Is a directory")
         self.assert_refused(["report", "absent"], 1, "No such file")
+        for output in "run.html", "trace.json":
+            self.assert_refused(["report", *self.save(CLEAN), output], 2, output, f"-o {output}")
+        self.assert_refused(["report", *self.save(CLEAN), "absent.jsonl"], 1, "No such file")
         self.assert_refused(["report", "/dev/zero"], 1, "limit of 16 MiB")
 
     def test_damage_at_random_never_crashes(self):

@@ -30,6 +30,7 @@ class Program(CommandTest):
         self.assert_refused(["--verison"], 2, "--verison", "did you mean --version")
         self.assert_refused(["--root"], 2, "needs a value")
         self.assert_refused(["list", "a", "b"], 2, "unexpected argument 'b'")
+        self.assert_refused(["trace", "report", ".", "out.txt"], 2, "no such file", "-o out.txt")
         self.assert_refused(["explain"], 2, "nothing to explain")
         self.assert_refused(["stat", "record", "true"], 125, "not supported")
         self.assert_refused(["doctor", "--verfy"], 2, "--verfy", "--verify")

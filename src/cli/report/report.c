@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "cli/options.h"
 #include "cli/output/escape.h"
 #include "cli/report/output.h"
@@ -70,6 +71,12 @@ static bool would_replace(const char *output, const char *input)
 	       written.st_dev == taken.st_dev && written.st_ino == taken.st_ino;
 }
 
+static bool is_meant_as_output(const char *path)
+{
+	return upmu_ends_with(path, ".html") || upmu_ends_with(path, ".htm") ||
+	       (upmu_ends_with(path, ".json") && access(path, F_OK) < 0 && errno == ENOENT);
+}
+
 static int check_request(const struct request *request)
 {
 	if (!request->file_count)
@@ -78,6 +85,10 @@ static int check_request(const struct request *request)
 			"record one with `upmu stat -I 1000 -j -o run.jsonl COMMAND`, then "
 			"run `upmu report run.jsonl -o run.html`",
 			"nothing to report on");
+	const char *last = request->files[request->file_count - 1];
+
+	if (!request->output && request->file_count > 1 && is_meant_as_output(last))
+		return option_refuse_output_as_input(last);
 	if (request->compares && request->file_count != 2)
 		return cli_misuse(
 			"it takes two: the run before, and the run after",

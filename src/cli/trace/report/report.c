@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* upmu trace report */
+#include <errno.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "cli/trace/decode/lines.h"
 #include "cli/trace/report/output.h"
@@ -90,6 +92,12 @@ static bool is_same_file(const char *first, const char *second)
 	       a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
+static bool is_meant_as_output(const char *path)
+{
+	return strcmp(path, "-") != 0 && !strstr(path, ".data") && access(path, F_OK) < 0 &&
+	       errno == ENOENT;
+}
+
 static int check(const struct request *request)
 {
 	bool overwrites = is_same_file(request->output, request->binary) ||
@@ -100,6 +108,10 @@ static int check(const struct request *request)
 			"no recording was named",
 			"name perf.data files or snapshots' folders, or - for standard input",
 			"there is nothing to report on");
+	const char *last = request->inputs[request->input_count - 1];
+
+	if (!request->output && request->input_count > 1 && is_meant_as_output(last))
+		return option_refuse_output_as_input(last);
 	if (request->format == FORMAT_LLVM && !request->binary)
 		return cli_misuse("such a profile describes one program or library",
 		                  "name it with --binary FILE", "--format llvm needs --binary");
