@@ -108,14 +108,20 @@ const char *upmu_find_tracepoints(struct upmu_machine *machine, struct upmu_aren
 	}
 
 	int fd = denied || *machine->root ? -1 : mount_tracefs_privately(machine);
-	if (fd >= 0)
-		return upmu_arena_printf(arena, "/proc/self/fd/%d/events", fd);
+	if (fd >= 0) {
+		const char *folder = upmu_arena_printf(arena, "/proc/self/fd/%d/events", fd);
+
+		/* The right to mount it is not the right to read it. */
+		if (upmu_os_exists(folder) != -EACCES)
+			return folder;
+		denied = "tracefs";
+	}
 	if (denied)
 		*refusal = (struct upmu_refusal){
 			upmu_arena_printf(arena, "this user may not read the tracepoints in %s",
 		                          denied),
-			"run as root, or remount tracefs with -o gid=GROUP,mode=750 for a group of "
-			"yours",
+			"run as root or with CAP_DAC_READ_SEARCH, or remount tracefs with "
+			"-o gid=GROUP,mode=750 for a group of yours",
 		};
 	else
 		*refusal = (struct upmu_refusal){

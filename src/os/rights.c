@@ -49,7 +49,8 @@ void upmu_os_rights(struct upmu_rights *rights)
 #endif
 	rights->nmi_watchdog = watchdog > 0;
 	upmu_os_each_line("/proc/thread-self/status", note_status_line, rights);
-	if (!in_first_user_namespace())
+	rights->in_user_namespace = !in_first_user_namespace();
+	if (rights->in_user_namespace)
 		rights->cap_perfmon = rights->cap_sys_admin = false;
 	getrlimit(RLIMIT_NOFILE, &limit);
 	rights->fd_limit = limit.rlim_max;

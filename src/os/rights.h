@@ -14,6 +14,7 @@ struct upmu_rights {
 	/* Held in the first user namespace, the only one in which they count. */
 	bool cap_perfmon;
 	bool cap_sys_admin;
+	bool in_user_namespace;
 	bool seccomp;
 	bool nmi_watchdog;
 	int64_t max_sample_rate;

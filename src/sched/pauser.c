@@ -258,8 +258,8 @@ int pauser_check(const struct pauser *pauser)
 		if (!member->pen && kill(pid, 0) < 0 && errno == EPERM)
 			return UPMU_FAIL(EPERM, ("cannot control process %d", pid),
 			                 ("it belongs to another user"),
-			                 ("run as that user or as root, or leave it out with "
-			                  "--exclude"));
+			                 ("run as that user, as root or with CAP_KILL, or leave it "
+			                  "out with --exclude"));
 	}
 	return 0;
 }

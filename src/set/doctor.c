@@ -91,9 +91,11 @@ static int report_user(struct doctor *doctor)
 	upmu_os_rights(&rights);
 	return report(doctor, UPMU_VERDICT_FACT, "user",
 	              SAY("uid %u%s, %s%s%s", geteuid(),
-	                  rights.cap_sys_admin ? " with CAP_SYS_ADMIN"
-	                  : rights.cap_perfmon ? " with CAP_PERFMON"
-	                                       : "",
+	                  rights.in_user_namespace
+	                          ? " in a user namespace, where no capability counts"
+	                  : rights.cap_sys_admin ? " with CAP_SYS_ADMIN"
+	                  : rights.cap_perfmon   ? " with CAP_PERFMON"
+	                                         : "",
 	                  rights.has_perf ? SAY("perf_event_paranoid %" PRId64, rights.paranoid)
 	                                  : "no perf_event_paranoid",
 	                  rights.seccomp ? ", under seccomp" : "",

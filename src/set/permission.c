@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Why the kernel said no. It checks rights before anything else, so its errno says little. */
 #include <inttypes.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "os/tasks.h"
@@ -101,7 +102,7 @@ static struct upmu_refusal explain_foreign_task(struct upmu_set *set, pid_t tid)
 	};
 }
 
-struct upmu_refusal upmu_explain_denial(struct upmu_set *set, const struct upmu_failure *failure)
+static struct upmu_refusal find_denial(struct upmu_set *set, const struct upmu_failure *failure)
 {
 	const struct upmu_rights *rights = upmu_set_rights(set);
 	bool is_privileged = rights->cap_perfmon || rights->cap_sys_admin;
@@ -137,4 +138,17 @@ struct upmu_refusal upmu_explain_denial(struct upmu_set *set, const struct upmu_
 			"run as root; under kernel lockdown even root is refused",
 		};
 	return blame_security_module();
+}
+
+struct upmu_refusal upmu_explain_denial(struct upmu_set *set, const struct upmu_failure *failure)
+{
+	struct upmu_refusal refusal = find_denial(set, failure);
+
+	/* Its root seems to have already what the fix asks for. */
+	if (upmu_set_rights(set)->in_user_namespace &&
+	    (strstr(refusal.fix, "PERFMON") || strstr(refusal.fix, "as root")))
+		refusal.fix =
+			SAY("%s; root and capabilities count only outside this user namespace",
+		            refusal.fix);
+	return refusal;
 }

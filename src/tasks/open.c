@@ -7,6 +7,7 @@
 
 #include "base/sized.h"
 #include "os/clock.h"
+#include "os/rights.h"
 #include "tasks/tasks.h"
 
 #define LARGEST_BUFFER (1U << 28)
@@ -71,17 +72,37 @@ static void keep_refusal(struct upmu_tasks *tasks)
 	tasks->refusal.fix = upmu_arena_printf(&tasks->arena, "%s", upmu_last_error()->fix);
 }
 
-static int refuse_method(struct upmu_tasks *tasks, int result)
+/* The set's fix opens the CPUs' counters, which is not all that BPF needs. */
+static void keep_refusal_of_cpus(struct upmu_tasks *tasks)
+{
+	struct upmu_rights rights;
+
+	keep_refusal(tasks);
+	upmu_os_rights(&rights);
+	if (tasks->options.method != UPMU_TASKS_SAMPLES && rights.has_perf && !rights.cap_perfmon &&
+	    !rights.cap_sys_admin)
+		tasks->refusal.fix = upmu_arena_printf(
+			&tasks->arena,
+			"for bpf, run as root or with CAP_BPF and CAP_PERFMON; for samples, %s",
+			tasks->refusal.fix);
+}
+
+static int fail_with_refusal(const struct upmu_tasks *tasks)
 {
 	enum upmu_tasks_method asked = tasks->options.method;
 
-	if (result == -ENOMEM || result == -EMFILE)
-		return result;
-	keep_refusal(tasks);
 	return UPMU_FAIL(ENOTSUP,
 	                 ("cannot charge counters to tasks%s%s", asked ? " with the method " : "",
 	                  asked ? upmu_tasks_method_name(asked) : ""),
 	                 ("%s", tasks->refusal.why), ("%s", tasks->refusal.fix));
+}
+
+static int refuse_method(struct upmu_tasks *tasks, int result)
+{
+	if (result == -ENOMEM || result == -EMFILE)
+		return result;
+	keep_refusal(tasks);
+	return fail_with_refusal(tasks);
 }
 
 /* Gives 1 if whole CPUs are to be counted, and 0 if threads are. */
@@ -96,9 +117,9 @@ static int choose_extent(struct upmu_tasks *tasks)
 			return 1;
 		if (result != -ENOTSUP)
 			return result;
+		keep_refusal_of_cpus(tasks);
 		if (asked != UPMU_TASKS_AUTO)
-			return refuse_method(tasks, result);
-		keep_refusal(tasks);
+			return fail_with_refusal(tasks);
 	}
 	result = check_target(tasks, UPMU_TARGET_SELF);
 	return result == -ENOTSUP ? refuse_method(tasks, result) : result;

@@ -119,7 +119,7 @@ class Json(TopTest):
         rest = [row for row in parse(result.stdout) if row["kind"] == "unattributed"]
         self.assertEqual([row["quality"] for row in rest], ["unavailable", "estimate"])
         self.assertGreater(rest[1]["value"], 1)
-        self.assert_refused(["top", "-j", "--method", "bpf"], 1, "method bpf", "PERFMON", uid=NOBODY)
+        self.assert_refused(["top", "-j", "--method", "bpf"], 1, "method bpf", "CAP_BPF", uid=NOBODY)
 
     def test_where_bpf_is_refused_it_takes_samples(self):
         self.need_nobody()

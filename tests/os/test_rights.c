@@ -33,6 +33,7 @@ TEST(capabilities_in_a_user_namespace_do_not_count)
 {
 	if (unshare(CLONE_NEWUSER) < 0)
 		SKIP("cannot make a user namespace: %s", strerror(errno));
+	assert_true(own_rights().in_user_namespace);
 	assert_false(own_rights().cap_perfmon);
 	assert_false(own_rights().cap_sys_admin);
 }

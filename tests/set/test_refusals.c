@@ -109,6 +109,14 @@ TEST(cap_perfmon_is_not_enough_at_3)
 	check_refusal("cycles", NULL, "CAP_PERFMON is not enough", "root");
 }
 
+TEST(root_of_a_user_namespace_is_told_that_it_does_not_count)
+{
+	boot();
+	fake_drop_privilege(2);
+	fake.rights.in_user_namespace = true;
+	check_refusal("task-clock", WHOLE_MACHINE, "paranoid is 2", "outside this user namespace");
+}
+
 TEST(a_seccomp_filter)
 {
 	boot();
@@ -298,6 +306,7 @@ int main(void)
 		cmocka_unit_test(paranoid_2_denies_the_kernel),
 		cmocka_unit_test(paranoid_3_and_4_deny_everything),
 		cmocka_unit_test(cap_perfmon_is_not_enough_at_3),
+		cmocka_unit_test(root_of_a_user_namespace_is_told_that_it_does_not_count),
 		cmocka_unit_test(a_seccomp_filter),
 		cmocka_unit_test(a_filter_that_allows_perf_is_not_blamed),
 		cmocka_unit_test(a_security_module),

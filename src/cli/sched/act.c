@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Carrying out a policy's decision, and recording it. */
+#include <errno.h>
 #include <stdio.h>
 
 #include "cli/output/escape.h"
@@ -146,8 +147,20 @@ static int pin(struct control *control, const struct action *action)
 	/* The policy sees at its next step that a pin did not take. */
 	if (!process || !task_lives(process->facts.id) || thread_read(action->target, &thread) < 0)
 		return 0;
-	return pinner_pin(&control->pinner, thread.id, process->facts.id.pid, (int)action->amount) >
-	       0;
+	int result =
+		pinner_pin(&control->pinner, thread.id, process->facts.id.pid, (int)action->amount);
+
+	if (result == -EPERM && !control->told_of_refused_pin) {
+		char reason[192];
+
+		snprintf(reason, sizeof reason,
+		         "cannot pin thread %d: it is another user's, or holds more "
+		         "capabilities than upmu; fix: run with CAP_SYS_NICE",
+		         thread.id.pid);
+		control->told_of_refused_pin = true;
+		report_incident(control, "warning", reason);
+	}
+	return result > 0;
 }
 
 static int allocate(struct control *control, double share)

@@ -79,6 +79,7 @@ struct control {
 	struct gap signal_gap;
 	struct gap progress_gap;
 	pid_t told_beyond_reach;
+	bool told_of_refused_pin;
 	uint64_t shown_ns;
 	const char *actuator;
 	size_t most_processes;

@@ -155,7 +155,8 @@ int upmu_program_each_board(pid_t pid, int (*callback)(int fd, void *context), v
 				"this user may not inspect process %d: it is another user's, has "
 				"changed its IDs, is not dumpable, or is hidden in /proc",
 				pid),
-			"run as its owner or as root, or start it under upmu",
+			"run as its owner, as root or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, "
+			"or start it under upmu",
 		};
 		return -EACCES;
 	}
