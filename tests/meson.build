@@ -35,6 +35,7 @@ subdir('trace/symbols')
 subdir('sched')
 subdir('trace/capture')
 subdir('examples')
+subdir('compat')
 
 test_programs += {'json_lines': {'sources': json_value_source + files(
   '../src/cli/cli.c',
