@@ -6,6 +6,8 @@
 
 #include "base/arena.h"
 
+#define UPMU_METRIC_BLANKS " \t\r\n"
+
 /* Each level of parentheses can leave a sum's and a product's left side waiting. */
 #define UPMU_METRIC_STACK (2 * (UPMU_MAX_METRIC_DEPTH + 1) + 1)
 

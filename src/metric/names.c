@@ -32,7 +32,8 @@ static size_t terms_length(const char *text)
 		return 0;
 
 	const char *after = text + length + 1;
-	bool has_operand_after = is_one_of(after[strspn(after, " \t")], LETTERS_AND_DIGITS ".('\"");
+	bool has_operand_after =
+		is_one_of(after[strspn(after, UPMU_METRIC_BLANKS)], LETTERS_AND_DIGITS ".('\"");
 	if (has_operand_after && !memchr(text, '=', length))
 		return 0;
 	return length + 1 + strspn(after, LETTERS ":");

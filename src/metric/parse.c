@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "metric/metric.h"
 
-#define BLANKS " \t"
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_-.%" DIGITS
 #define EXAMPLE "write it as in ipc=instructions/cycles"
@@ -62,7 +61,7 @@ static int fail_expected(const struct parser *parser, const char *expected, cons
 
 static char peek(struct parser *parser)
 {
-	parser->at += strspn(parser->at, BLANKS);
+	parser->at += strspn(parser->at, UPMU_METRIC_BLANKS);
 	return *parser->at;
 }
 

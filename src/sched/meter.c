@@ -17,7 +17,7 @@
 
 bool event_is_programs(const char *event)
 {
-	return upmu_after_name(event + strspn(event, " {"), "app:") != NULL;
+	return upmu_after_name(event + strspn(event, " \t\r\n{"), "app:") != NULL;
 }
 
 static void ignore_sample(struct upmu_set *set, const struct upmu_sample *sample, void *context)

@@ -57,6 +57,13 @@ class Programs(ServeTest):
         self.assertEqual(page.select(REQUESTS), [({"process": self.name[:15]}, 3)])
         self.assertEqual(page.value("upmu_app_errors_total"), 0)
 
+    def test_a_list_may_have_an_event_a_line(self):
+        program = self.start_marked("wait fire=3 wait")
+        events = "duration_time,\r\napp:requests ,\napp:requests\r\n"
+        exporter = self.serve("-e", events, "-p", program.pid)
+        self.resume_marked(program)
+        self.assertEqual(exporter.fresh().value(REQUESTS), 3)
+
     def test_keys_have_a_limit_and_a_misspelt_event_its_reason(self):
         program = self.start_marked("wait key=404 key=404 wait keys=1500 wait")
         exporter = self.serve("-e", "app:requsts,app:requests,app:requests.*", "-p", program.pid)

@@ -46,6 +46,7 @@ TEST(names_are_read_as_people_type_them)
 	         "L1-dcache-load-misses:u,L1-dcache-loads:u"},
 		{"f=a/b/c", "a,b,c"},
 		{"f=a/b/ (c)/2", "a,b,c"},
+		{"\r\nf =\r\n\ta/b/\n(c)\r\n", "a,b,c"},
 		{"f=msr/tsc/", "msr/tsc/"},
 		{"f=msr/aperf//msr/mperf/", "msr/aperf/,msr/mperf/"},
 		{"f=cycles/msr/tsc/ * 2", "cycles,msr/tsc/"},

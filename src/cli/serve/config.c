@@ -9,6 +9,7 @@
 	"mem-bytes,energy,instructions,cycles,task-clock,context-switches,cpu-migrations,"         \
 	"page-faults,major-faults"
 #define DEFAULT_ADDRESS "127.0.0.1:9477"
+#define BLANKS " \t\r\n"
 #define SECONDS_A_DAY 86400
 
 enum {
@@ -130,9 +131,16 @@ static size_t length_of_event(const char *list)
 	size_t length = strcspn(list, ",/");
 	const char *closing = list[length] == '/' ? strchr(list + length + 1, '/') : NULL;
 
-	if (closing && !upmu_after_name(list + strspn(list, " \t{"), "mem:"))
+	if (closing && !upmu_after_name(list + strspn(list, BLANKS "{"), "mem:"))
 		length = (size_t)(closing - list);
 	return length + strcspn(list + length, ",");
+}
+
+static size_t without_blanks(const char *text, size_t length)
+{
+	while (length && strchr(BLANKS, text[length - 1]))
+		length--;
+	return length;
 }
 
 /* A program's events are opened on its processes, and the rest on the machine. */
@@ -153,11 +161,11 @@ static int separate_events(struct serve_config *config)
 	else
 		result = cli_fail_library(rest);
 
-	while (!result && *(rest += strspn(rest, ", \t"))) {
+	while (!result && *(rest += strspn(rest, BLANKS ","))) {
 		size_t length = length_of_event(rest);
 
 		is_in_group |= *rest == '{';
-		if (!upmu_after_name(rest + strspn(rest, " \t{"), "app:")) {
+		if (!upmu_after_name(rest + strspn(rest, BLANKS "{"), "app:")) {
 			buffer_text(&config->machine_events,
 			            config->machine_events.length ? "," : "");
 			buffer_bytes(&config->machine_events, rest, length);
@@ -166,7 +174,7 @@ static int separate_events(struct serve_config *config)
 			                    "take it out of the braces",
 			                    "a program's event cannot be in a group");
 		} else {
-			add_once(&config->program_events, rest, length);
+			add_once(&config->program_events, rest, without_blanks(rest, length));
 		}
 		is_in_group &= !memchr(rest, '}', length);
 		rest += length;
