@@ -245,6 +245,23 @@ class Control(CountingTest):
         self.assertIn(b"unknown order 'snapshot'", running.process.communicate(timeout=PATIENCE)[1])
         self.assertEqual(running.process.returncode, 125)
 
+    def test_an_unknown_order_is_an_error_without_a_newline_too(self):
+        flags = "--control", "fd:0", "--timeout", 100, *FAULTS, "-p", self.start_obedient().pid
+        process = self.start([self.upmu, "stat", *flags], stdin=subprocess.PIPE)
+        self.assertIn(b"unknown order 'enabel'", process.communicate(b"enabel", PATIENCE)[1])
+
+    def test_orders_may_have_blanks_and_any_line_end(self):
+        target = self.start_obedient()
+        running = self.start_stat(*FAULTS, "-p", target.pid)
+        running.order(b" \r\n\tdisable \r\n")
+        target.order(0, 5000)
+        running.order(b"enable\r")
+        target.order(0, 1000)
+        target.end()
+        status, rows = running.finish()
+        self.assertEqual(status, 0)
+        self.assert_about(rows.value("page-faults"), 1000)
+
     def test_counting_goes_on_when_the_channel_closes(self):
         target = self.start_obedient()
         running = self.start_stat(*FAULTS, "-p", target.pid)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "cli/stat/control.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -94,24 +95,28 @@ static enum control_order order_named(const char *text, size_t length)
 		[CONTROL_PING] = "ping", [CONTROL_STOP] = "stop",
 	};
 
+	for (; length && isblank((unsigned char)*text); length--)
+		text++;
+	while (length && isblank((unsigned char)text[length - 1]))
+		length--;
 	for (size_t i = 0; i < COUNT_OF(names); i++)
 		if (strlen(names[i]) == length && memcmp(names[i], text, length) == 0)
 			return (enum control_order)i;
 	return CONTROL_UNKNOWN;
 }
 
-/* An order ends with a newline or a null byte. perf also takes a whole one that has neither. */
+/* An order ends with its line or a null byte. perf also takes a whole one that has neither. */
 enum control_order control_next(struct control *control)
 {
 	enum control_order order = CONTROL_NONE;
 
 	while (order == CONTROL_NONE && control->length) {
-		size_t length = strcspn(control->pending, "\n");
+		size_t length = strcspn(control->pending, "\r\n");
 		bool is_ended = length < control->length;
 
 		order = order_named(control->pending, length);
 		if (order == CONTROL_UNKNOWN) {
-			if (!is_ended && length < sizeof control->pending - 1)
+			if (!is_ended && control->fd >= 0 && length < sizeof control->pending - 1)
 				return CONTROL_NONE;
 			cli_fail("--control acts on all of the events, and knows four orders",
 			         "send enable, disable, ping or stop", "unknown order '%.*s'",
