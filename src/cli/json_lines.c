@@ -31,6 +31,14 @@ static enum json_lines_status give_up(struct json_lines *lines, const char *why,
 	return JSON_LINES_UNREADABLE;
 }
 
+bool json_lines_blame_indenting(struct json_lines *lines)
+{
+	if (lines->has_lone_brace)
+		give_up(lines, "its JSON is spread over several lines",
+		        "write a record a line, with `jq -c .`, or `jq -c '.[]'` for an array");
+	return lines->has_lone_brace;
+}
+
 static bool starts_with(const char *text, size_t length, const char *start)
 {
 	return length >= strlen(start) && memcmp(text, start, strlen(start)) == 0;
@@ -177,6 +185,7 @@ static enum json_lines_status reject_syntax(struct json_lines *lines, const char
 static enum json_lines_status skip_foreign(struct json_lines *lines, const char *text,
                                            size_t length)
 {
+	lines->has_lone_brace |= text[0] == '{' && blank_length(text + 1, length - 1) == length - 1;
 	/* The last line may have been cut before its first mark. */
 	if (lines->is_unfinished && text[0] == '{' && !memchr(text, '}', length))
 		lines->cut_line = lines->line;
@@ -227,6 +236,8 @@ static enum json_lines_status take_record(struct json_lines *lines)
 		start = tries < MOST_TRIES ? memchr(start + 1, '{', length)
 		                           : memrchr(start + 1, '{', length);
 	}
+	if (!fault.text[0] && text[0] == '"' && json_lines_blame_indenting(lines))
+		return JSON_LINES_DAMAGED;
 	if (!fault.text[0])
 		return json_lines_reject(lines, "the start of its record is missing");
 	if (!lines->is_unfinished)

@@ -56,7 +56,8 @@ struct json_lines {
 	size_t line_end; /* past the current line's newline */
 	size_t searched; /* there is no newline between line_end and here */
 	bool is_unfinished;
-	bool is_dropping; /* the rest of a line that is too long */
+	bool has_lone_brace; /* a line held nothing else, as in indented JSON */
+	bool is_dropping;    /* the rest of a line that is too long */
 };
 
 enum json_lines_status json_lines_next(struct json_lines *lines);
@@ -64,6 +65,9 @@ enum json_lines_status json_lines_next(struct json_lines *lines);
 /* For a record that parses and still makes no sense. Returns JSON_LINES_DAMAGED. */
 PRINTF_LIKE(2, 3)
 enum json_lines_status json_lines_reject(struct json_lines *lines, const char *why, ...);
+
+/* Whether JSON that is spread over lines has been seen. If so, it sets `why` and `fix`. */
+bool json_lines_blame_indenting(struct json_lines *lines);
 
 /* Prints the last damage or failure, with the file and line. Returns CLI_FAILED. */
 int json_lines_fail(const struct json_lines *lines);

@@ -95,6 +95,8 @@ static int read_records(struct report_data *data, struct input *input, struct js
 				"report on part of the run, or record with a longer -I",
 				"stopped at line %" PRIu64 " of %s", lines->line, input->name);
 	}
+	if (!input->records && json_lines_blame_indenting(lines))
+		return cli_fail(lines->why, lines->fix, "cannot read %s", input->name);
 	if (!input->records)
 		return cli_fail(lines->line ? "none of its lines is a whole JSON record of upmu's "
 		                              "or perf's"
