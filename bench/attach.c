@@ -1,48 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* Attaching to ten times the threads. */
 #include <malloc.h>
-#include <pthread.h>
-#include <signal.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include "harness.h"
+#include "crowd.h"
 
 static pid_t crowds[2];
 static double heap_kib[2];
-
-static void *rest(void *unused)
-{
-	for (;;)
-		pause();
-	return unused;
-}
-
-static pid_t start_crowd(int threads)
-{
-	int ready[2];
-	char word = 0;
-
-	REQUIRE(pipe(ready) == 0);
-	pid_t pid = fork();
-	if (pid == 0) {
-		pthread_attr_t small;
-		pthread_t thread;
-
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		pthread_attr_init(&small);
-		pthread_attr_setstacksize(&small, (size_t)PTHREAD_STACK_MIN);
-		for (int i = 1; i < threads; i++)
-			REQUIRE(pthread_create(&thread, &small, rest, NULL) == 0);
-		REQUIRE(write(ready[1], &word, 1) == 1);
-		rest(NULL);
-	}
-	close(ready[1]);
-	REQUIRE(pid > 0 && read(ready[0], &word, 1) == 1);
-	close(ready[0]);
-	return pid;
-}
 
 static double heap_in_use(void)
 {
@@ -91,15 +54,13 @@ int main(void)
 {
 	double best[2];
 
-	crowds[0] = start_crowd(1000);
-	crowds[1] = start_crowd(10000);
+	crowds[0] = crowd_start(1000, 0);
+	crowds[1] = crowd_start(10000, 0);
 	race(15, 2, (contestant *const[]){attach_to_few, attach_to_many}, best);
 	report_within("attach to 10,000 threads, time", "ms", best[1], "to 1,000", best[0], 12);
 	report_within("attach to 10,000 threads, memory", "KiB", heap_kib[1], "to 1,000",
 	              heap_kib[0], 12);
-	for (size_t i = 0; i < LENGTH(crowds); i++) {
-		kill(crowds[i], SIGKILL);
-		waitpid(crowds[i], NULL, 0);
-	}
+	for (size_t i = 0; i < LENGTH(crowds); i++)
+		crowd_end(crowds[i]);
 	return 0;
 }

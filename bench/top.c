@@ -5,11 +5,11 @@
 #include <string.h>
 #include <sys/prctl.h>
 
+#include "crowd.h"
 #include "programs.h"
 
 #define THREADS 10000
 #define WAKEFUL_ONE_IN 100
-#define WAKE_US 100000
 #define ROUNDS 3
 #define MORE_REFRESHES 10
 #define MOST_KIB (50 * 1024)
@@ -18,39 +18,6 @@
 #define WARMING_PROCESSES 20000
 
 static const char *upmu;
-
-static void *doze(void *is_wakeful)
-{
-	for (;;)
-		is_wakeful ? usleep(WAKE_US) : pause();
-	return NULL;
-}
-
-static pid_t start_crowd(void)
-{
-	int ready[2];
-	char byte = 0;
-
-	REQUIRE(pipe(ready) == 0);
-	pid_t crowd = fork();
-	if (crowd == 0) {
-		pthread_attr_t small;
-		pthread_t thread;
-
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		pthread_attr_init(&small);
-		pthread_attr_setstacksize(&small, 128 * 1024);
-		for (uintptr_t i = 1; i < THREADS; i++)
-			REQUIRE(pthread_create(&thread, &small, doze,
-			                       (void *)(uintptr_t)(i % WAKEFUL_ONE_IN == 1)) == 0);
-		REQUIRE(write(ready[1], &byte, 1) == 1);
-		doze(NULL);
-	}
-	close(ready[1]);
-	REQUIRE(read(ready[0], &byte, 1) == 1);
-	close(ready[0]);
-	return crowd;
-}
 
 static struct cost refresh(bool is_ours, int times)
 {
@@ -71,7 +38,7 @@ static struct cost refresh(bool is_ours, int times)
 static void among_many_threads(void)
 {
 	double once[2] = {INFINITY, INFINITY}, often[2] = {INFINITY, INFINITY}, peak_kib = 0;
-	pid_t crowd = start_crowd();
+	pid_t crowd = crowd_start(THREADS, WAKEFUL_ONE_IN);
 
 	for (int round = 0; round < ROUNDS; round++)
 		for (int is_ours = 0; is_ours < 2; is_ours++) {
@@ -83,8 +50,7 @@ static void among_many_threads(void)
 				more.cpu_ns < often[is_ours] ? more.cpu_ns : often[is_ours];
 			peak_kib = is_ours && more.peak_kib > peak_kib ? more.peak_kib : peak_kib;
 		}
-	kill(crowd, SIGKILL);
-	waitpid(crowd, NULL, 0);
+	crowd_end(crowd);
 	report_better("start and one refresh, 10,000 threads, CPU", "ms", once[1] / 1e6,
 	              "top -H -b -n 1", once[0] / 1e6, 5);
 	report_better("start and 11 refreshes", "ms", often[1] / 1e6, "top -H -b -n 11",
