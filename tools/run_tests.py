@@ -9,11 +9,12 @@ import os
 import sys
 import textwrap
 import time
-from typing import Callable, Iterable, Mapping
+from multiprocessing.pool import ThreadPool
+from typing import Callable, Iterable, Iterator, Mapping
 
 from commands import ROOT, Failure
 from results import Case, Status
-from stages import SELECTIVE, STAGES
+from stages import BACKGROUND, BESIDE_BACKGROUND, SELECTIVE, STAGES
 
 Stage = Callable[[], Iterable[Case]]
 
@@ -32,8 +33,8 @@ def shorten(detail: str) -> str:
     return "\n".join(lines)
 
 
-def run_stage(name: str, stage: Stage) -> list[Case]:
-    print(f"{name:8}", end="", flush=True)
+def collect(stage: Stage) -> tuple[list[Case], float]:
+    """Gives its cases and its seconds."""
     started = time.monotonic()
     cases: list[Case] = []
     try:
@@ -41,7 +42,13 @@ def run_stage(name: str, stage: Stage) -> list[Case]:
             cases.append(case)
     except (Failure, OSError) as error:
         cases.append(Case("could not finish", Status.FAILED, str(error)))
-    print(f"{time.monotonic() - started:4.0f} s  {tally(cases)}")
+    return cases, time.monotonic() - started
+
+
+def report(name: str, outcome: Callable[[], tuple[list[Case], float]]) -> list[Case]:
+    print(f"{name:8}", end="", flush=True)
+    cases, seconds = outcome()
+    print(f"{seconds:4.0f} s  {tally(cases)}")
     for case in cases:
         case.name = f"{name}: {case.name}"
         if case.status is Status.FAILED:
@@ -49,8 +56,23 @@ def run_stage(name: str, stage: Stage) -> list[Case]:
     return cases
 
 
+def run_each(stages: Mapping[str, Stage]) -> Iterator[Case]:
+    names = list(stages)
+    background = None
+    # Its threads do not keep an interrupted run alive.
+    with ThreadPool(1) as pool:
+        for place, name in enumerate(names):
+            between = names[place : names.index(BACKGROUND)] if BACKGROUND in names else []
+            if not background and between and set(between) <= BESIDE_BACKGROUND:
+                background = pool.apply_async(collect, [stages[BACKGROUND]])
+            if background and name == BACKGROUND:
+                yield from report(name, background.get)
+            else:
+                yield from report(name, functools.partial(collect, stages[name]))
+
+
 def run(stages: Mapping[str, Stage]) -> int:
-    cases = [case for name, stage in stages.items() for case in run_stage(name, stage)]
+    cases = list(run_each(stages))
     print()
     for case in cases:
         if case.status is Status.SKIPPED:

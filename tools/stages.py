@@ -132,12 +132,16 @@ STAGES: dict[str, Callable[[], Iterable[Case]]] = {
     "abi": abi.check,
     "asan": lambda: meson_tests("asan"),
     "tsan": lambda: meson_tests("tsan", ["--suite=threads"]),
-    "tidy": tidy,
-    "fuzz": fuzz,
     "install": lambda: unittests("tests/install"),
     "kmod": kmod,
+    "tidy": tidy,
+    "fuzz": fuzz,
     "guest": lambda: lab.run.run([]),
 }
+
+# The guest keeps one CPU busy for long. It runs beside the stages that no load can disturb.
+BACKGROUND = "guest"
+BESIDE_BACKGROUND = {"tidy", "fuzz"}
 
 # Stages that take the names of tests.
 SELECTIVE: dict[str, Callable[[Sequence[str]], Iterable[Case]]] = {

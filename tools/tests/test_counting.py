@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import unittest
 from pathlib import Path
 from unittest import mock
@@ -128,6 +129,22 @@ class Summary(unittest.TestCase):
         with contextlib.redirect_stdout(io.StringIO()) as output:
             status = run_tests.run(named)
         return status, output.getvalue().splitlines()
+
+    def test_the_guest_runs_beside_the_lint_and_after_the_tests(self):
+        began = threading.Event()
+
+        def guest():
+            began.set()
+            yield Case("inside", Status.FAILED)
+
+        def expect_guest(has_begun, patience):
+            is_right = began.wait(patience) == has_begun
+            yield Case("order", Status.PASSED if is_right else Status.FAILED)
+
+        _, lines = self.run_stages(
+            gcc=lambda: expect_guest(False, 0.05), tidy=lambda: expect_guest(True, 60), guest=guest
+        )
+        self.assertEqual(lines[-2:], ["FAILED guest: inside", "2 passed, 1 failed, 0 skipped"])
 
     def test_later_stages_run_after_a_failure(self):
         def broken():
