@@ -234,10 +234,15 @@ static void step(struct control *control, uint64_t now_ns)
 static void describe(const struct control *control, struct buffer *out)
 {
 	const struct protect_run *run = control->state;
+	const struct meter *progress = &run->victims->progress;
 
 	put_json_number(out, "max_pause", seconds_of(control->config->max_pause_ns));
 	put_json_number(out, "slowdown", control->config->slowdown);
-	put_json_text(out, "progress", run->victims->progress.event);
+	put_json_text(out, "progress", progress->event);
+	put_json_text(
+		out, "progress_quality",
+		upmu_quality_name(progress->gauges.count ? progress->quality : UPMU_UNAVAILABLE));
+	put_json_text(out, "progress_source", progress->source);
 	put_json_key(out, "victims");
 	buffer_char(out, '[');
 	for (size_t i = 0; i < control->config->victims.count; i++) {
