@@ -17,7 +17,7 @@ _SCOPE_ is one of *-p* _PIDS_, *-G* _CGROUPS_ and *--* _COMMAND_ [_ARGUMENTS_].
 
 A policy acts on its scope, with all present and future descendants, and on
 nothing else. It runs until the scope's processes or its command have ended,
-until *--duration* has passed, or until SIGINT or SIGTERM. Then it puts
+until *--duration* has passed, or until SIGINT, SIGTERM or SIGHUP. Then it puts
 everything back, and prints a summary on standard error.
 
 If the signal cannot be counted, or only for the whole machine, upmu says why
@@ -178,7 +178,7 @@ unknown number is null.
 	*pids* and *cgroups*, the scope; the signal's *event*, *unit*, *quality*,
 	*source* and *note*; and *period*. *budget* adds *max_pause* and *limit*;
 	*spread* adds *threshold*; *protect* adds *max_pause*, *slowdown*,
-	*progress* and *victims*.
+	*progress*, *progress_quality*, *progress_source* and *victims*.
 
 *sample*
 	About ten times a second, while there is a value. For *budget*, the scope's

@@ -15,7 +15,7 @@ upmu-trace-record - record every branch of a command, a process, a thread or som
 Records Arm CoreSight trace (ETMv4 or ETE) through the kernel's *cs_etm* PMU, to
 a standard perf.data file. A command is traced from its exec, with its threads
 and children. Beside another target, a command only says how long to record.
-Without one, recording ends with the target, or on SIGINT or SIGTERM.
+Without one, recording ends with the target, or on SIGINT, SIGTERM or SIGHUP.
 
 Every CPU's tracer is read first, and an option that one lacks is refused then.
 What limits the recording, and what was lost, is said on standard error.

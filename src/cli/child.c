@@ -12,6 +12,13 @@
 /* timeout(1) and others send one interrupt twice: to the process, and to its group. */
 #define SAME_INTERRUPT_NS (500 * NS_PER_MS)
 
+static bool is_ignored(int number)
+{
+	struct sigaction action;
+
+	return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 int signals_open(struct signals *signals)
 {
 	sigset_t set;
@@ -19,6 +26,9 @@ int signals_open(struct signals *signals)
 	sigemptyset(&set);
 	sigaddset(&set, SIGINT);
 	sigaddset(&set, SIGTERM);
+	/* A lost terminal must not lose a file's results, nor end what nohup started. */
+	if (!is_ignored(SIGHUP))
+		sigaddset(&set, SIGHUP);
 	sigaddset(&set, SIGCHLD);
 	*signals = (struct signals){.fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK)};
 	if (signals->fd < 0)
@@ -39,13 +49,6 @@ void signals_close(struct signals *signals)
 	close(signals->fd);
 }
 
-static bool is_ignored(int number)
-{
-	struct sigaction action;
-
-	return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
 static void take_interrupt(struct signals *signals, const struct child *child,
                            const struct signalfd_siginfo *info)
 {
@@ -64,7 +67,9 @@ static void take_interrupt(struct signals *signals, const struct child *child,
 		return;
 
 	pid_t pid = upmu_command_pid(child->command);
-	bool terminal_sent_it_too = info->ssi_code == SI_KERNEL && getpgid(pid) == getpgrp();
+	/* A terminal interrupts its whole group, but hangs up only on the leader of its session. */
+	bool terminal_sent_it_too =
+		number == SIGINT && info->ssi_code == SI_KERNEL && getpgid(pid) == getpgrp();
 
 	/* A script's background job ignores SIGINT, and so does the command that it starts. */
 	if (is_ignored(number))

@@ -10,7 +10,7 @@
 
 struct signals {
 	int fd;        /* polls readable when signals_take has work */
-	int interrupt; /* the first SIGINT or SIGTERM, or 0 */
+	int interrupt; /* the first SIGINT, SIGTERM or SIGHUP, or 0 */
 	uint64_t interrupt_ns;
 	bool insisted; /* interrupted again later, so stop waiting for the command */
 	bool sigchld_was_ignored;
