@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Lists of cgroups, and the patterns that stand for them. */
+/* The patterns that stand for cgroups. */
 #include <dirent.h>
 #include <mntent.h>
 #include <regex.h>
@@ -8,33 +8,6 @@
 
 #include "cli/output/buffer.h"
 #include "cli/targets.h"
-
-static void add_name(struct name_list *list, const char *name, size_t length)
-{
-	char *copy = cli_zeroed(length + 1, 1);
-
-	memcpy(copy, name, length);
-	list->names = cli_grow(list->names, list->count, sizeof(char *));
-	list->names[list->count++] = copy;
-}
-
-void name_list_split(struct name_list *list, const char *text)
-{
-	do {
-		size_t length = strcspn(text, ",");
-
-		add_name(list, text, length);
-		text += length;
-	} while (*text++);
-}
-
-void name_list_free(struct name_list *list)
-{
-	for (size_t i = 0; i < list->count; i++)
-		free(list->names[i]);
-	free(list->names);
-	*list = (struct name_list){0};
-}
 
 /* The perf_event controller is in a v1 hierarchy if one has it, and otherwise in v2. */
 static char *find_hierarchy(void)
@@ -71,7 +44,7 @@ static void add_children(struct name_list *all, const char *hierarchy, const cha
 		if (strcmp(parent, "/") != 0)
 			buffer_format(&path, "%s/", parent);
 		buffer_text(&path, entry->d_name);
-		add_name(all, path.data, path.length);
+		name_list_add(all, path.data, path.length);
 	}
 	if (directory)
 		closedir(directory);
@@ -90,20 +63,12 @@ static int list_every_cgroup(struct name_list *all)
 	if (!hierarchy)
 		return cli_fail("no cgroup2 or perf_event hierarchy is mounted",
 		                "mount -t cgroup2 none /sys/fs/cgroup", "cannot list the cgroups");
-	add_name(all, "/", 1);
+	name_list_add(all, "/", 1);
 	for (size_t i = 0; i < all->count; i++)
 		add_children(all, hierarchy, all->names[i]);
 	qsort(all->names, all->count, sizeof(char *), compare_names);
 	free(hierarchy);
 	return 0;
-}
-
-static bool contains(const struct name_list *list, const char *name)
-{
-	for (size_t i = 0; i < list->count; i++)
-		if (strcmp(list->names[i], name) == 0)
-			return true;
-	return false;
 }
 
 static int add_matches(struct name_list *cgroups, const struct name_list *all, const char *pattern)
@@ -126,8 +91,8 @@ static int add_matches(struct name_list *cgroups, const struct name_list *all, c
 		if (regexec(&compiled, name, 1, &match, 0) != 0 || match.rm_so != 0)
 			continue;
 		matched = true;
-		if (!contains(cgroups, name))
-			add_name(cgroups, name, strlen(name));
+		if (!name_list_has(cgroups, name))
+			name_list_add(cgroups, name, strlen(name));
 	}
 	regfree(&compiled);
 	if (!matched)
@@ -150,8 +115,8 @@ int cgroups_expand(struct name_list *cgroups, const char *text)
 		const char *item = items.names[i];
 
 		if (!strpbrk(item, "{}[]()|*+?^$")) {
-			if (*item && !contains(cgroups, item))
-				add_name(cgroups, item, strlen(item));
+			if (*item && !name_list_has(cgroups, item))
+				name_list_add(cgroups, item, strlen(item));
 			continue;
 		}
 		if (!all.count)

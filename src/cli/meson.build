@@ -12,6 +12,7 @@ cli_sources = files(
   'family.c',
   'list.c',
   'main.c',
+  'name_list.c',
   'options.c',
   'output/buffer.c',
   'output/escape.c',

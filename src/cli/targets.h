@@ -3,18 +3,14 @@
 #ifndef UPMU_CLI_TARGETS_H
 #define UPMU_CLI_TARGETS_H
 
+#include "cli/name_list.h"
 #include "cli/options.h"
 
 #define TASK_NAME_SIZE 64
 
-/* The lists start zeroed. */
+/* Starts zeroed. */
 struct pid_list {
 	pid_t *pids;
-	size_t count;
-};
-
-struct name_list {
-	char **names;
 	size_t count;
 };
 
@@ -22,10 +18,6 @@ struct name_list {
 int pid_list_parse(struct pid_list *list, const struct option_parser *parser);
 /* Replaces the list by every live process. */
 int pid_list_of_machine(struct pid_list *list);
-
-/* Adds each comma-separated name, empty ones too. */
-void name_list_split(struct name_list *list, const char *text);
-void name_list_free(struct name_list *list);
 
 /* Adds the cgroups that `text` lists: names, or else regular expressions for their start. */
 int cgroups_expand(struct name_list *cgroups, const char *text);

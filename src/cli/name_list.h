@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* A list that owns its strings. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Starts zeroed. */
+struct name_list {
+	char **names;
+	size_t count;
+};
+
+void name_list_add(struct name_list *list, const char *name, size_t length);
+/* Adds each comma-separated name, empty ones too. */
+void name_list_split(struct name_list *list, const char *text);
+bool name_list_has(const struct name_list *list, const char *name);
+void name_list_free(struct name_list *list);
