@@ -47,6 +47,14 @@ class Metrics(MarkedTest):
         self.assertEqual(output.value("keyed"), 0.25)
         self.assertNotIn("key", output.row("keyed").keys)
 
+    def test_a_key_that_has_a_row_gets_no_second(self):
+        every = ["--metric", "all='app:requests.*'"]
+        for flags in ["-e", "app:requests.*"], every, [*every, "-r", 2]:
+            for fired, share in ("key=404", 50), ("key=7", 0):
+                output = self.stat_marked(["-j", "--metric", SHARE, *flags], f"key=200 {fired}")
+                self.assertEqual(len(output.rows_of("app:requests.404")), 1)
+                self.assertEqual(output.value("share"), share)
+
     def test_dividing_by_zero_gives_no_value(self):
         metric = ["--metric", "each=app:requests/app:errors"]
         for flags in FORMATS.values():

@@ -48,6 +48,7 @@ struct stat_config {
 	unsigned open_flags;
 	struct formula *formulas;
 	size_t formula_count;
+	struct name_list implied_events; /* those that only the formulas ask for */
 	bool regions;
 
 	/* Where. */

@@ -123,6 +123,8 @@ static int describe_events(struct counts *counts)
 			return cli_fail_library(NULL);
 
 		counts->reads_parts |= may_have_keys(&event->info);
+		event->is_implied =
+			name_list_has(&counts->config->implied_events, event->info.event);
 
 		const char *generic = event->info.generic;
 		double scale = event->info.scale;

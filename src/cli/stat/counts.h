@@ -16,6 +16,7 @@ struct stat_event {
 	unsigned decimals;
 	bool is_tool_time;         /* duration_time, user_time or system_time */
 	bool is_regions_own;       /* region:calls and the like */
+	bool is_implied;           /* by --metric, and not listed with -e */
 	bool is_formula;           /* of --metric */
 	const struct ratio *ratio; /* its metric, or NULL */
 	size_t divisor;            /* the event that the metric divides by, or NO_EVENT */

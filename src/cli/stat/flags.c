@@ -323,6 +323,7 @@ void stat_config_free(struct stat_config *config)
 	for (size_t i = 0; i < config->formula_count; i++)
 		upmu_metric_close(config->formulas[i].metric);
 	free(config->formulas);
+	name_list_free(&config->implied_events);
 	free(config->processes.pids);
 	free(config->threads.pids);
 	name_list_free(&config->cgroups);

@@ -84,20 +84,11 @@ static int add_names(struct name_list *names, const char *events, struct upmu_ma
 
 	for (size_t i = 0; result == 0 && i < upmu_plan_event_count(plan); i++) {
 		result = upmu_plan_alternative(plan, i, 0, &best);
-		names->names = cli_grow(names->names, names->count, sizeof(char *));
 		if (result == 0)
-			names->names[names->count++] = cli_copy(best.event);
+			name_list_add(names, best.event, strlen(best.event));
 	}
 	upmu_plan_close(plan);
 	return result;
-}
-
-static bool has_name(const struct name_list *names, const char *name)
-{
-	for (size_t i = 0; i < names->count; i++)
-		if (strcmp(names->names[i], name) == 0)
-			return true;
-	return false;
 }
 
 /* Whether the part before one of its hyphens is an event. */
@@ -110,7 +101,7 @@ static bool looks_like_subtraction(const char *event, const struct name_list *na
 
 	for (char *hyphen; !is_event && (hyphen = strrchr(left, '-'));) {
 		*hyphen = '\0';
-		is_event = has_name(names, left) || add_names(&found, left, machine) == 0;
+		is_event = name_list_has(names, left) || add_names(&found, left, machine) == 0;
 	}
 	name_list_free(&found);
 	free(left);
@@ -147,16 +138,17 @@ static int add_input(struct stat_config *config, const struct formula *formula,
 
 	if (is_regions_own(input->event))
 		return check_region_input(config, formula, input);
-	if (has_name(names, input->event))
+	if (name_list_has(names, input->event))
 		return 0;
 	if (add_names(names, input->event, machine))
 		return refuse_unknown(formula, input, names, machine);
-	if (names->count != before + 1 || !has_name(names, input->event))
+	if (names->count != before + 1 || !name_list_has(names, input->event))
 		return refuse_input(formula, input, "it stands for other names than its own",
 		                    "give it to -e, and use the names of its rows in the metric");
 	buffer_text(&config->events, config->events.length ? "," : "");
 	buffer_text(&config->events, input->event);
 	buffer_string(&config->events);
+	name_list_add(&config->implied_events, input->event, strlen(input->event));
 	return 0;
 }
 
@@ -180,7 +172,7 @@ int formulas_add_events(struct stat_config *config, struct upmu_machine *machine
 	for (size_t i = 0; !result && i < config->formula_count; i++) {
 		const char *name = info_of(config->formulas[i].metric).name;
 
-		if (has_name(&names, name))
+		if (name_list_has(&names, name))
 			result = cli_misuse("their rows could not be told apart",
 			                    "rename the metric",
 			                    "a metric and an event are both called %s", name);

@@ -135,3 +135,21 @@ void put_keyed_name(struct buffer *out, const struct upmu_value *value)
 		buffer_unsigned(out, value->key);
 	buffer_text(out, star ? star + strlen(".*") : "");
 }
+
+bool keys_have_name(const struct keys *keys, const char *name)
+{
+	const char *dot = strchr(name, '.');
+	uint64_t key = dot ? strtoull(dot + 1, NULL, 10) : 0;
+	struct buffer own = {0};
+	bool is_found = false;
+
+	for (size_t i = 0; dot && !is_found && i < keys->count; i++) {
+		if (!keys->cells[i].part_count || keys->cells[i].value.key != key)
+			continue;
+		own.length = 0;
+		put_keyed_name(&own, &keys->cells[i].value);
+		is_found = strcmp(buffer_string(&own), name) == 0;
+	}
+	buffer_free(&own);
+	return is_found;
+}

@@ -36,5 +36,7 @@ void keys_free(struct keys *keys);
 
 /* Such as app:requests.404 and app:requests.other. */
 void put_keyed_name(struct buffer *out, const struct upmu_value *value);
+/* Whether one of the keys that have a value goes by that name. */
+bool keys_have_name(const struct keys *keys, const char *name);
 
 #endif

@@ -117,6 +117,10 @@ static void put_event_rows(struct report *report, const struct counts *counts, s
 {
 	const struct cell *cell = counts_cell(counts, place, event);
 
+	/* A metric's input needs no row of its own where app:NAME.* gives it one. */
+	if (counts->events[event].is_implied &&
+	    keys_have_name(&counts->keys, counts->events[event].info.event))
+		return;
 	if (cell->part_count && !put_key_rows(report, counts, place, event)) {
 		struct row row = row_of(counts, place, cell);
 
