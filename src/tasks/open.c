@@ -11,8 +11,6 @@
 #include "tasks/tasks.h"
 
 #define LARGEST_BUFFER (1U << 28)
-#define MOST_CUTS 4
-#define CUT_SLACK_NS 200000
 
 const char *upmu_tasks_method_name(enum upmu_tasks_method method)
 {
@@ -180,29 +178,23 @@ static int read_shared(struct upmu_tasks *tasks, bool is_repeat)
 	return result;
 }
 
-/*
- * Reads every counter and the clock at one moment. If this thread is held up between them, the
- * counts do not fit the interval's length, so a cut that took unusually long is made again.
- */
+/* Reads every counter and the clock at one moment. */
 static int cut_interval(struct upmu_tasks *tasks)
 {
-	for (int tries = 0; tries < MOST_CUTS; tries++) {
+	for (bool is_repeat = false;; is_repeat = true) {
 		uint64_t began_ns = upmu_os_now_ns();
-		int result = read_shared(tasks, tries > 0);
+		int result = read_shared(tasks, is_repeat);
 
 		if (result < 0)
-			return tries ? 0 : result;
+			return is_repeat ? 0 : result;
 		tasks->method->cut(tasks);
-		uint64_t took_ns = upmu_os_now_ns() - began_ns;
-		uint64_t allowed_ns = 2 * tasks->usual_cut_ns + CUT_SLACK_NS +
-		                      (began_ns - tasks->open.start_ns) / 100;
+		bool again = upmu_cut_needs_repeat(&tasks->cut, tasks->open.start_ns, began_ns,
+		                                   upmu_os_now_ns());
 
-		tasks->open.end_ns = began_ns + took_ns / 2;
-		tasks->usual_cut_ns = took_ns < allowed_ns ? took_ns : allowed_ns;
-		if (took_ns <= allowed_ns)
-			break;
+		tasks->open.end_ns = tasks->cut.at_ns;
+		if (!again)
+			return 0;
 	}
-	return 0;
 }
 
 static int end_interval(struct upmu_tasks *tasks)

@@ -11,6 +11,7 @@
 
 #include <upmu/tasks.h>
 
+#include "base/cut.h"
 #include "set/set.h"
 #include "tasks/table.h"
 
@@ -107,7 +108,7 @@ struct upmu_tasks {
 	struct upmu_set *set;
 	struct upmu_value *readings;
 	struct upmu_value *late_readings; /* what a repeated cut adds to those */
-	uint64_t usual_cut_ns;
+	struct upmu_cut cut;
 	bool has_shares;
 	size_t event_count; /* less the weights that follow them */
 	UPMU_VECTOR(struct upmu_task_event) events;

@@ -2,9 +2,10 @@
 """Whose activity upmu stat counts, and how it splits the rows."""
 
 import os
+import shutil
 import signal
 
-from stat_output import NOT_SUPPORTED
+from stat_output import NOT_SUPPORTED, parse
 from support import CPUS, NOBODY, CountingTest, online_cpus
 
 FAULTS = ["-j", "-e", "page-faults"]
@@ -170,6 +171,34 @@ class Cpus(CountingTest):
         ).rows
         expected = [(f"CPU{cpu}", NOT_SUPPORTED) for cpu in online_cpus()]
         self.assertEqual([(row.place, row.value) for row in rows], expected)
+
+
+class HeldUp(CountingTest):
+    def check_counts_fit_their_time(self, call, delay, *flags):
+        """A CPU's clock counts all of the time, so each row must equal its own length."""
+        self.need_machine()
+        if self.is_sanitized() or not shutil.which("strace"):
+            self.skipTest("needs strace, and a build that a tracer does not upset")
+        strace = ["strace", "-o", "calls", "-P", "anon_inode:[perf_event]"]
+        strace += ["-e", f"trace={call}", "-e", f"inject={call}:{delay}"]
+        flags = ["-j", "-C", CPUS[0], "-e", "cpu-clock", *flags]
+        result = self.execute([*strace, self.upmu, "stat", *flags])
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertIn("(DELAYED)", (self.folder / "calls").read_text())
+        rows = parse(result.stderr, flags).rows
+        self.assertTrue(rows)
+        for row in rows:
+            length_ms = row.value / float(row.keys["metric-value"])
+            self.assertAlmostEqual(row.value, length_ms, delta=100)
+
+    def test_counts_fit_their_interval_when_a_read_is_held_up(self):
+        for delay in "delay_enter", "delay_exit":
+            flags = "-I", 50, "--interval-count", 3
+            self.check_counts_fit_their_time("read", f"{delay}=150000:when=3..4", *flags)
+
+    def test_counts_fit_the_run_when_its_start_or_end_is_held_up(self):
+        self.check_counts_fit_their_time("read", "delay_enter=150000:when=3", "--timeout", 50)
+        self.check_counts_fit_their_time("ioctl", "delay_exit=150000:when=1", "--timeout", 50)
 
 
 class Cgroups(CountingTest):

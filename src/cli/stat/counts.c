@@ -253,7 +253,7 @@ int counts_open(struct counts *counts, struct upmu_command *command)
 
 static void add_to_cell(struct cell *cell, const struct upmu_value *part)
 {
-	if (cell->part_count++)
+	if (cell->part_count++ || (cell->earlier_parts && !(part->flags & UPMU_VALUE_LEVEL)))
 		upmu_value_add(&cell->value, part);
 	else
 		*cell = (struct cell){.value = *part, .part_count = 1, .remark = ""};
@@ -328,18 +328,18 @@ void counts_finish_cell(const struct counts *counts, struct cell *cell, uint64_t
 		undo_scaling(cell);
 }
 
-int counts_read(struct counts *counts, unsigned flags, uint64_t counting_ns)
+static void reopen_cells(struct cell *cells, size_t count, bool keeps_values)
 {
-	int count = counts->set ? read_parts(counts, flags) : 0;
+	for (struct cell *cell = cells; count--; cell++) {
+		cell->earlier_parts = keeps_values ? cell->part_count ?: cell->earlier_parts : 0;
+		cell->part_count = 0;
+	}
+}
 
-	if (count < 0)
-		return count;
-	counts->counting_ns = counting_ns;
-	for (size_t i = 0; i < counts->cell_count; i++)
-		counts->cells[i].part_count = 0;
-	for (size_t i = 0; i < counts->keys.count; i++)
-		counts->keys.cells[i].part_count = 0;
-
+static void take_parts(struct counts *counts, int count, bool keeps_values)
+{
+	reopen_cells(counts->cells, counts->cell_count, keeps_values);
+	reopen_cells(counts->keys.cells, counts->keys.count, keeps_values);
 	for (const struct upmu_value *part = counts->parts; count--; part++) {
 		size_t place = 0;
 
@@ -350,11 +350,35 @@ int counts_read(struct counts *counts, unsigned flags, uint64_t counting_ns)
 			add_unsplit(counts, part);
 		}
 	}
+}
 
-	for (size_t i = 0; i < counts->cell_count; i++)
-		counts_finish_cell(counts, &counts->cells[i], counting_ns);
-	for (size_t i = 0; i < counts->keys.count; i++)
-		counts_finish_cell(counts, &counts->keys.cells[i], counting_ns);
+int counts_read(struct counts *counts, unsigned flags, struct upmu_cut *cut, uint64_t since_ns)
+{
+	for (bool is_repeat = false;; is_repeat = true) {
+		uint64_t began_ns = cli_now_ns();
+		int count = counts->set ? read_parts(counts, flags) : 0;
+
+		if (count < 0)
+			return count;
+		bool again = cut && upmu_cut_needs_repeat(cut, since_ns, began_ns, cli_now_ns());
+		take_parts(counts, count, is_repeat && (flags & UPMU_READ_RESET));
+		if (!again)
+			return 0;
+	}
+}
+
+static void finish_cells(const struct counts *counts, struct cell *cells, size_t count)
+{
+	for (struct cell *cell = cells; count--; cell++) {
+		cell->part_count = cell->part_count ?: cell->earlier_parts;
+		counts_finish_cell(counts, cell, counts->counting_ns);
+	}
+}
+
+void counts_finish(struct counts *counts, uint64_t counting_ns)
+{
+	counts->counting_ns = counting_ns;
+	finish_cells(counts, counts->cells, counts->cell_count);
+	finish_cells(counts, counts->keys.cells, counts->keys.count);
 	keys_sort(&counts->keys);
-	return 0;
 }

@@ -3,6 +3,7 @@
 #ifndef UPMU_CLI_STAT_COUNTS_H
 #define UPMU_CLI_STAT_COUNTS_H
 
+#include "base/cut.h"
 #include "cli/stat/keys.h"
 #include "cli/stat/places.h"
 
@@ -47,8 +48,13 @@ void counts_init(struct counts *counts, const struct stat_config *config,
 int counts_open(struct counts *counts, struct upmu_command *command);
 void counts_close_set(struct counts *counts);
 
-/* Fills the cells. It allocates only when a CPU is new. `flags` are UPMU_READ_*. */
-int counts_read(struct counts *counts, unsigned flags, uint64_t counting_ns);
+/*
+ * Fills the cells, and allocates only when a CPU is new. `flags` are UPMU_READ_*. With a `cut`, it
+ * also finds when the counts were taken, in an interval that began at `since_ns`.
+ */
+int counts_read(struct counts *counts, unsigned flags, struct upmu_cut *cut, uint64_t since_ns);
+/* Follows a read, with the time that it covers. */
+void counts_finish(struct counts *counts, uint64_t counting_ns);
 /* Makes empty cells for any new places. */
 void counts_fit_cells(struct counts *counts);
 /* Applies --no-scale, and withholds the value if counting was never on. */

@@ -33,6 +33,8 @@ struct run {
 	long intervals;
 
 	bool counting;
+	bool has_counted;
+	struct upmu_cut cut;
 	uint64_t counting_since_ns;
 	uint64_t counted_ns; /* since the last reading, before `counting_since_ns` */
 
@@ -50,16 +52,40 @@ static uint64_t earlier(uint64_t a, uint64_t b)
 	return a < b ? a : b;
 }
 
+/* If the first start is held up, the counters and the clock can simply begin again. */
+static int start_afresh(struct run *run)
+{
+	int result = 0;
+	uint64_t began_ns;
+
+	do {
+		began_ns = cli_now_ns();
+		result = (run->cut.repeats ? upmu_reset : upmu_start)(run->set);
+		run->now_ns = cli_now_ns();
+	} while (!result && upmu_cut_needs_repeat(&run->cut, began_ns, began_ns, run->now_ns));
+	return result;
+}
+
+static int switch_set(struct run *run, bool on)
+{
+	if (run->set && on && !run->has_counted)
+		return start_afresh(run);
+	int result = run->set ? (on ? upmu_start : upmu_stop)(run->set) : 0;
+
+	run->now_ns = cli_now_ns();
+	return result;
+}
+
 static int set_counting(struct run *run, bool on)
 {
 	if (run->counting == on)
 		return 0;
-	if (run->set && (on ? upmu_start(run->set) : upmu_stop(run->set)))
+	if (switch_set(run, on))
 		return cli_fail_library(NULL);
 	if (regions_set_counting(&run->job->regions, on))
 		return CLI_FAILED;
-	run->now_ns = cli_now_ns();
 	run->counting = on;
+	run->has_counted = true;
 	if (on)
 		run->counting_since_ns = run->now_ns;
 	else
@@ -81,29 +107,36 @@ static int switch_counting(struct run *run, bool on)
 	return set_counting(run, on);
 }
 
+/* While the counters move, this also moves `now_ns` to the moment at which they were read. */
 static int take_reading(struct run *run, unsigned flags)
 {
+	bool has_ended = run->config->target == UPMU_TARGET_COMMAND && run->child.ended;
+	struct upmu_cut *cut = run->counting && !has_ended ? &run->cut : NULL;
 	uint64_t counted_ns = run->counted_ns;
 
+	if (counts_read(&run->job->counts, flags, cut, run->counting_since_ns))
+		return CLI_FAILED;
+	if (cut)
+		run->now_ns = cut->at_ns;
 	if (run->counting)
 		counted_ns += run->now_ns - run->counting_since_ns;
 	run->counted_ns = 0;
 	run->counting_since_ns = run->now_ns;
-	if (counts_read(&run->job->counts, flags, counted_ns))
-		return CLI_FAILED;
+	counts_finish(&run->job->counts, counted_ns);
 	return regions_read(&run->job->regions, flags, counted_ns);
 }
 
 static int print_interval(struct run *run)
 {
 	uint64_t period_ns = (uint64_t)run->config->interval_ms * NS_PER_MS;
+
+	if (take_reading(run, UPMU_READ_RESET))
+		return CLI_FAILED;
 	uint64_t elapsed_ns = run->now_ns - run->origin_ns;
 
 	/* Deadlines are multiples of the period, so they do not drift. Missed ones are skipped. */
 	run->next_interval_ns = run->now_ns + period_ns - elapsed_ns % period_ns;
 	run->cut_short |= ++run->intervals == run->config->interval_count;
-	if (take_reading(run, UPMU_READ_RESET))
-		return CLI_FAILED;
 	return report_interval(&run->job->report, elapsed_ns);
 }
 
@@ -260,17 +293,16 @@ static int finish_run(struct run *run, struct run_result *result)
 		report_say(&run->job->report,
 		           "upmu: the command has not ended, and is left running");
 
+	bool is_printed = config->interval_count && run->intervals == config->interval_count;
+	if (config->interval_ms ? !is_printed && print_interval(run) : take_reading(run, 0))
+		return CLI_FAILED;
 	*result = (struct run_result){
 		.elapsed_ns = run->now_ns - run->origin_ns,
 		.status = config->command ? child_status(&run->child, signals) : 0,
 		.has_usage = config->target == UPMU_TARGET_COMMAND && run->child.ended,
 		.usage = run->child.exit,
 	};
-	if (!config->interval_ms)
-		return take_reading(run, 0);
-	if (config->interval_count && run->intervals == config->interval_count)
-		return 0;
-	return print_interval(run);
+	return 0;
 }
 
 int stat_run(struct stat_job *job, struct run_result *result)
