@@ -130,4 +130,7 @@ upmu_static_dep = declare_dependency(
   link_with: libupmu.get_static_lib(),
   dependencies: library_dependencies,
 )
-meson.override_dependency('upmu', upmu_dep)
+# The first is also what a project gets that does not say which.
+foreach is_static : get_option('default_library') == 'static' ? [true, false] : [false, true]
+  meson.override_dependency('upmu', is_static ? upmu_static_dep : upmu_dep, static: is_static)
+endforeach

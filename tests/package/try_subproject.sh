@@ -8,7 +8,7 @@ mkdir -p project/subprojects
 cd project
 cp /given/trials/meson/meson.build /given/examples/*.c .
 cp /given/trials/meson/upmu.wrap subprojects
-meson setup build
+meson setup --libdir=lib build
 meson install -C build
 ldconfig
 strays=$(find /usr/local -type f -path '*upmu*' ! -path '*/include/*' ! -name 'libupmu.[as]*' \

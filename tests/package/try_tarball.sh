@@ -7,7 +7,7 @@ install_only meson gcc libc6-dev
 tar -xf /given/packages/upmu-*.tar.gz
 cd upmu-*
 # Unoptimised only because that compiles fastest.
-meson setup --werror --buildtype=plain build
+meson setup --werror --buildtype=plain --libdir=lib build
 meson install -C build
 ldconfig
 cd /
