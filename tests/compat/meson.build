@@ -4,7 +4,7 @@ compat_compiled = executable('compiled', 'samples/compiled.c',
   c_args: '-fno-sanitize=all',
 )
 
-foreach name : ['protocols']
+foreach name : ['outputs', 'protocols', 'scheduler', 'stored']
   test('compat_' + name, cli_python,
     args: files('../../tools/tap_unittest.py', 'test_' + name + '.py'),
     env: {
@@ -21,3 +21,9 @@ foreach name : ['protocols']
     timeout: 300,
   )
 endforeach
+
+test_programs += {'compat_journal': {
+  'sources': files('test_journal.c'),
+  'dependencies': [mechanism_dep],
+  'env': {'UPMU_JOURNAL': meson.current_source_dir() / 'samples/sched.journal'},
+}}
