@@ -48,6 +48,7 @@ struct upmu_snapshot {
 
 	UPMU_VECTOR(struct upmu_result_row) rows;
 	UPMU_VECTOR(struct upmu_region_problem) problems;
+	uint64_t counted_events; /* a bit for each that has a value on some thread */
 	double pair_ns;
 	double inside_ns;
 };

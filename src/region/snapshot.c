@@ -9,7 +9,8 @@
 /* For the whole snapshot, so that no writer can keep a reader for long. */
 #define RETRIES 1000000
 #define KNOWN_FLAGS                                                                                \
-	(UPMU_VALUE_NOT_COUNTED | UPMU_VALUE_USER_ONLY | UPMU_VALUE_GAP | UPMU_VALUE_LEVEL)
+	(UPMU_VALUE_NOT_COUNTED | UPMU_VALUE_USER_ONLY | UPMU_VALUE_GAP | UPMU_VALUE_LEVEL |       \
+	 UPMU_STORED_UNDEFINED)
 
 struct copier {
 	struct upmu_regions *regions;

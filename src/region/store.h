@@ -48,6 +48,9 @@ struct upmu_store_header {
 	uint32_t text_slots[UPMU_STORE_TEXT_SLOTS];
 };
 
+/* Among an event's flags: the program had not defined it yet, so the thread has fired none. */
+#define UPMU_STORED_UNDEFINED (1U << 31)
+
 /* What one thread's set says of one event. */
 struct upmu_stored_event {
 	uint64_t scale; /* the bits of a double */

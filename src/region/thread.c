@@ -9,6 +9,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 #define THREAD_NAME_BYTES 16
 #define SMALLEST_PAGE 4096
 
@@ -51,6 +53,7 @@ static void end_thread(void *state)
 
 	if (!upmu_os_is_owner(&thread->owner))
 		return;
+	upmu_thread_restate_defined();
 	thread->is_busy = true;
 	upmu_close(thread->set);
 	thread->set = NULL;
@@ -70,6 +73,13 @@ __attribute__((destructor(101))) static void delete_key(void)
 		pthread_key_delete(key);
 }
 
+/* Once it is open, nothing else leaves a program's event without a value. */
+static bool is_undefined(const struct upmu_region_thread *thread, size_t event,
+                         enum upmu_quality quality)
+{
+	return (thread->program_events >> event & 1) && quality == UPMU_UNAVAILABLE;
+}
+
 static void store_standing(const struct upmu_region_thread *thread, size_t event,
                            struct upmu_standing standing)
 {
@@ -79,7 +89,9 @@ static void store_standing(const struct upmu_region_thread *thread, size_t event
 	__atomic_store_n(&stored->note, upmu_store_text(thread->watch->store, standing.note),
 	                 __ATOMIC_RELEASE);
 	UPMU_STORE(stored->quality, standing.quality);
-	UPMU_STORE(stored->flags, standing.flags);
+	UPMU_STORE(stored->flags, standing.flags | (is_undefined(thread, event, standing.quality)
+	                                                    ? UPMU_STORED_UNDEFINED
+	                                                    : 0));
 }
 
 void upmu_thread_restate(struct upmu_region_thread *thread, size_t event)
@@ -90,6 +102,21 @@ void upmu_thread_restate(struct upmu_region_thread *thread, size_t event)
 		(struct upmu_standing){value->note, value->quality, value->flags};
 	if (thread->stored)
 		store_standing(thread, event, thread->standings[event]);
+}
+
+void upmu_thread_restate_defined(void)
+{
+	struct upmu_region_thread *thread = upmu_region_thread;
+
+	if (!thread || thread->is_busy || !upmu_os_is_owner(&thread->owner) ||
+	    !thread->program_events)
+		return;
+	thread->is_busy = true;
+	upmu_read(thread->set, thread->values, thread->event_count, 0);
+	for (size_t i = 0; i < thread->event_count; i++)
+		if (is_undefined(thread, i, thread->standings[i].quality))
+			upmu_thread_restate(thread, i);
+	thread->is_busy = false;
 }
 
 static void store_event(const struct upmu_region_thread *thread, size_t event,
@@ -129,8 +156,11 @@ static int open_set(struct upmu_region_thread *thread)
 		struct upmu_event_info info = UPMU_INIT(upmu_event_info);
 
 		result = upmu_event_info(thread->set, i, &info);
-		if (result == 0)
-			store_event(thread, i, &info);
+		if (result < 0)
+			break;
+		if (info.quality != UPMU_UNAVAILABLE && upmu_starts_with(info.source, "app/"))
+			thread->program_events |= UINT64_C(1) << i;
+		store_event(thread, i, &info);
 	}
 	thread->values[0].size = sizeof *thread->values;
 	if (result == 0)
@@ -146,6 +176,10 @@ static void count_events(struct upmu_region_thread *thread)
 
 	if (!event_count || open_set(thread) >= 0) {
 		thread->event_count = event_count;
+		/* Only a read says whether it is defined, and other threads' values go by that. */
+		for (size_t i = 0; i < event_count; i++)
+			if (is_undefined(thread, i, thread->values[i].quality))
+				upmu_thread_restate(thread, i);
 		return;
 	}
 	const struct upmu_error *error = upmu_last_error();
@@ -153,6 +187,7 @@ static void count_events(struct upmu_region_thread *thread)
 		.unit = "", .source = "", .note = note, .scale = 1, .quality = UPMU_UNAVAILABLE};
 
 	snprintf(note, sizeof note, "%s: %s; fix: %s", error->what, error->why, error->fix);
+	thread->program_events = 0;
 	for (size_t i = 0; i < event_count; i++)
 		store_event(thread, i, &info);
 	upmu_close(thread->set);

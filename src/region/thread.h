@@ -45,6 +45,7 @@ struct upmu_region_thread {
 	struct upmu_set *set;
 	struct upmu_value *values;
 	struct upmu_standing *standings;
+	uint64_t program_events; /* a bit for each app: event that opened */
 	char *passes;
 	size_t pass_bytes;
 	size_t depth;
@@ -75,6 +76,8 @@ struct upmu_thread_region *upmu_thread_add_region(struct upmu_region_thread *thr
                                                   unsigned number);
 /* Tells the store that an event's quality, flags or note have changed. */
 void upmu_thread_restate(struct upmu_region_thread *thread, size_t event);
+/* Tells it of the events that the program has defined since this thread's last pass. */
+void upmu_thread_restate_defined(void);
 /* `culprit` may be NULL. */
 void upmu_thread_fault(struct upmu_thread_region *region, enum upmu_region_fault fault,
                        const struct upmu_thread_region *culprit);

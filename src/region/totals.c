@@ -91,7 +91,7 @@ static struct upmu_value event_value(struct upmu_regions *regions, const struct 
 		.running_ns = sums[UPMU_EVENT_RUNNING],
 		.quality = (enum upmu_quality)event->quality,
 		.scope = (enum upmu_scope)event->scope,
-		.flags = event->flags,
+		.flags = event->flags & ~UPMU_STORED_UNDEFINED,
 		.event = regions->event_names[index],
 		.unit = upmu_snapshot_text(snapshot, event->unit),
 		.source = upmu_snapshot_text(snapshot, event->source),
@@ -100,6 +100,10 @@ static struct upmu_value event_value(struct upmu_regions *regions, const struct 
 	double scale;
 
 	memcpy(&scale, &event->scale, sizeof scale);
+	if ((event->flags & UPMU_STORED_UNDEFINED) && (snapshot->counted_events >> index & 1)) {
+		value.quality = UPMU_MEASURED;
+		value.note = "";
+	}
 	/* A program's own event keeps no clock, and counts throughout. */
 	if (!value.enabled_ns && value.quality == UPMU_MEASURED)
 		value.enabled_ns = value.running_ns = row->sums[UPMU_SUM_TIME];
@@ -280,6 +284,10 @@ void upmu_snapshot_add_up(struct upmu_regions *regions, bool by_thread)
 	struct upmu_seen_row *rows = snapshot->seen.items;
 	size_t count = snapshot->seen.count;
 
+	UPMU_EACH(row, snapshot->seen)
+		for (size_t i = 0; i < regions->store->event_count; i++)
+			if (row->thread->events[i].quality != UPMU_UNAVAILABLE)
+				snapshot->counted_events |= UINT64_C(1) << i;
 	if (count)
 		qsort(rows, count, sizeof *rows, by_name_and_thread);
 	for (size_t first = 0, end = 1; first < count; first = end++) {

@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "os/files.h"
+#include "region/thread.h"
 
 /* What UPMU_EVENTS and UPMU_REPORT asked for. */
 struct request {
@@ -264,6 +265,7 @@ __attribute__((destructor(101))) static void report_at_exit(void)
 	const struct upmu_watch *watch = __atomic_load_n(&current, __ATOMIC_ACQUIRE);
 	struct request *asked = __atomic_load_n(&request, __ATOMIC_ACQUIRE);
 
+	upmu_thread_restate_defined();
 	if (!watch || !asked)
 		return;
 	const char *failure = __atomic_load_n(&asked->failure, __ATOMIC_ACQUIRE);

@@ -104,6 +104,23 @@ class Regions(MarkedTest):
             self.assertIn(fix, output.row(event, "a").keys["note"])
         self.assertEqual(output.value("app:requests.5", "a"), 1)
 
+    def test_an_event_that_is_defined_later_was_not_fired_before(self):
+        for orders, count in (
+            ("+a -a late=5", 0),
+            ("thread=3 +a -a late=5", 0),
+            ("thread=2 +a -a late=5 +a -a", 0),
+            ("thread=2 +a -a +b late=5 -b", 0),
+            ("thread=2 +a -a +a late=5 -a", 5),
+            ("fork=2 +a -a +a late=5 -a", 5),
+            ("+a -a thread=1 +unended late=5", 0),
+        ):
+            with self.subTest(orders):
+                output = self.stat_marked(["-j", "--regions", "-e", "app:late,app:never"], orders)
+                keys = output.row("app:late", "a").keys
+                self.assertEqual((keys["value"], keys["quality"]), (count, "measured"))
+                self.assertEqual(keys["note"], "")
+                self.assertEqual(output.value("app:never", "a"), NOT_SUPPORTED)
+
     def test_a_program_without_markers(self):
         row = self.stat("-j", "--regions", "-n", "true").row("region:calls")
         self.assertEqual(row.value, NOT_COUNTED)

@@ -7,6 +7,7 @@
  *   fire=N           fire N requests
  *   key=K            fire one request under the key K
  *   keys=N           the same for the keys N down to 1
+ *   late=N           define the event "late", as a library would when it is loaded, and fire N
  *   touch=N          touch N new pages
  *   sleep=MS         sleep
  *   @NAME            name this thread
@@ -125,6 +126,12 @@ static void obey_counted(struct orders *orders, const char *order, unsigned long
 	} else if (is(order, "keys=")) {
 		for (; number; number--)
 			UPMU_FIRE_KEY(requests, number, 1);
+	} else if (is(order, "late=")) {
+		struct upmu_app_event *late;
+
+		if (upmu_app_define(&late, "late", "Defined at run time") < 0)
+			errx(1, "cannot define an event");
+		upmu_app_fire(late, number);
 	} else if (is(order, "touch=")) {
 		touch(number);
 	} else if (is(order, "sleep=")) {
