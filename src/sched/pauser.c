@@ -253,8 +253,9 @@ int pauser_check(const struct pauser *pauser)
 			return UPMU_FAIL(-pauser->move_failure, ("cannot freeze process %d", pid),
 			                 ("no cgroup can be made for it inside its own: %s",
 			                  upmu_errno_text(-pauser->move_failure)),
-			                 ("run as root or in a delegated cgroup of version 2 "
-			                  "(systemd-run --user --scope), or use --actuator stop"));
+			                 ("run as root, with CAP_DAC_OVERRIDE or in a delegated "
+			                  "cgroup of version 2 (systemd-run --user --scope), or "
+			                  "use --actuator stop"));
 		if (!member->pen && kill(pid, 0) < 0 && errno == EPERM)
 			return UPMU_FAIL(EPERM, ("cannot control process %d", pid),
 			                 ("it belongs to another user"),

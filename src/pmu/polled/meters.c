@@ -79,8 +79,9 @@ static void explain(const struct upmu_batch_request *request, const char *path, 
 	if (code == EACCES || code == EPERM)
 		*request->refusal = (struct upmu_refusal){
 			upmu_arena_printf(arena, "this user may not read %s", path),
-			"run as root, or have root open the file to a group with chgrp and chmod "
-			"g+r; Linux keeps it from users because power readings can leak secrets",
+			"run as root or with CAP_DAC_READ_SEARCH, or have root open the file to a "
+			"group with chgrp and chmod g+r; Linux keeps it from users because "
+			"power readings can leak secrets",
 		};
 	else
 		*request->refusal = (struct upmu_refusal){
