@@ -132,8 +132,19 @@ class Documented(CommandTest):
         text = self.run_upmu(*subcommand, "--help").stdout
         return set(filter(None, sum(re.findall(r"^  (?:(-\w), |    )(--[a-z-]+)", text, re.M), ())))
 
+    def subcommands(self, *above):
+        """Itself and all beneath it, as --help lists them."""
+        yield list(above)
+        listing = self.run_upmu(*above, "--help").stdout.partition("\nSubcommands:\n")[2]
+        for name in re.findall(r"^  ([a-z]+)  ", listing, re.M):
+            yield from self.subcommands(*above, name)
+
+    def test_each_subcommand_has_a_manual_page_and_each_page_a_subcommand(self):
+        pages = {"-".join(["upmu", *subcommand]) + ".1.scd" for subcommand in self.subcommands()}
+        self.assertEqual(pages, {page.name for page in SOURCE.glob("man/*.1.scd")})
+
     def test_help_manual_and_completion_have_the_same_flags(self):
-        for subcommand in [[], *([name] for name in SUBCOMMANDS), ["trace", "report"], ["trace", "record"]]:
+        for subcommand in self.subcommands():
             with self.subTest(subcommand):
                 flags = self.flags_in_help(*subcommand)
                 self.assertIn("--root", flags)
@@ -142,11 +153,12 @@ class Documented(CommandTest):
                 self.assertEqual(set(re.findall(r"\*(-[\w-]+)\*", entries)), flags)
                 self.assertEqual(self.complete(" ".join(["upmu", *subcommand, "-"])), flags)
 
-    def test_help_has_every_flag_that_stat_takes(self):
-        table = (SOURCE / "src/cli/stat/flags.c").read_text()
-        names = {f"--{name}" for name in re.findall(r'\bFLAG\([^,]+, "([a-z-]+)"', table)}
-        self.assertGreater(len(names), 30)
-        self.assertLessEqual(names, self.flags_in_help("stat"))
+    def test_help_has_every_flag_in_the_sources(self):
+        sources = "".join(path.read_text() for path in SOURCE.glob("src/cli/**/*.[ch]"))
+        rows = r"""(?:\bFLAG\(|\{)(?:'.'|[A-Z_]+), "([a-z-]+)", (?:NULL|"[A-Z]+"),[\s\\]+\""""
+        names = {f"--{name}" for name in re.findall(rows, sources)}
+        flags = set().union(*(self.flags_in_help(*each) for each in self.subcommands()))
+        self.assertEqual(names, {flag for flag in flags if flag.startswith("--")})
 
     def test_completing_subcommands(self):
         self.assertEqual(self.complete("upmu "), set(SUBCOMMANDS))
