@@ -117,6 +117,11 @@ def types() -> Iterator[Case]:
     return check("mypy", ["mypy", *options, *files])
 
 
+def manual() -> Iterator[Case]:
+    os.environ["UPMU_BUILT"] = str(build("gcc"))
+    return unittests("tests/manual")
+
+
 def quick(names: Sequence[str]) -> Iterator[Case]:
     return meson_tests("gcc", names or ["--suite=unit"])
 
@@ -130,6 +135,7 @@ STAGES: dict[str, Callable[[], Iterable[Case]]] = {
     "tools": lambda: unittests("tools/tests"),
     "gcc": lambda: meson_tests("gcc"),
     "abi": abi.check,
+    "manual": manual,
     "asan": lambda: meson_tests("asan"),
     "tsan": lambda: meson_tests("tsan", ["--suite=threads"]),
     "install": lambda: unittests("tests/install"),
