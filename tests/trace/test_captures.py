@@ -158,6 +158,7 @@ class Example(DecodeTest):
             ("trace.ini", lambda data: b"", "is empty"),
             ("buffer0.bin", lambda data: b"", "is empty"),
             ("trace.ini", lambda data: data.decode().encode("utf-16"), "UTF-16"),
+            ("trace.ini", lambda data: data.replace(b"0=buffer0", b"0=bufer0"), "names bufer0"),
             ("trace.ini", lambda data: b"words\n" + data, "line 1"),
             ("trace.ini", lambda data: re.sub(b"format=.*", b"format=tpiu", data), "'tpiu'"),
             ("trace.ini", lambda data: data + b";" * (1 << 20), "over 1 MiB"),

@@ -353,6 +353,28 @@ static int add_buffer(struct snapshot *snapshot, const char *section, uint32_t s
 	return 0;
 }
 
+/* A misspelt buffer would lose its tracer's trace without a word. */
+static void warn_of_strays(struct snapshot *snapshot, upmu_names sections)
+{
+	const struct upmu_ini *metadata = &snapshot->metadata;
+	upmu_names names = {0};
+
+	UPMU_EACH(section, sections)
+		UPMU_PUSH(&snapshot->arena, names, value_or(metadata, *section, "name", *section));
+	UPMU_EACH(line, metadata->lines) {
+		bool is_stray = line->key && *line->value &&
+		                upmu_same_name(line->section, "source_buffers") &&
+		                snapshot->trace->warnings.count < MOST_ITEMS;
+
+		for (size_t i = 0; is_stray && i < names.count; i++)
+			is_stray = !lists(line->value, names.items[i]);
+		if (is_stray)
+			UPMU_WARN(snapshot->trace,
+			          "line %u of %s names %.60s, which is no listed buffer",
+			          line->number, metadata->path, line->value);
+	}
+}
+
 static int read_buffers(struct snapshot *snapshot)
 {
 	struct upmu_trace *trace = snapshot->trace;
@@ -369,6 +391,8 @@ static int read_buffers(struct snapshot *snapshot)
 		return fail_too_many(snapshot, "buffers", MOST_ITEMS);
 	for (size_t i = 0; !result && i < sections.count; i++)
 		result = add_buffer(snapshot, sections.items[i], (uint32_t)i);
+	if (!result)
+		warn_of_strays(snapshot, sections);
 	/* Only now have the sources stopped moving. */
 	UPMU_EACH(buffer, trace->buffers)
 		UPMU_EACH(source, trace->sources)
