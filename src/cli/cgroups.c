@@ -9,6 +9,8 @@
 #include "cli/output/buffer.h"
 #include "cli/targets.h"
 
+#define MOST_PATTERN_BYTES 4096
+
 /* The perf_event controller is in a v1 hierarchy if one has it, and otherwise in v2. */
 static char *find_hierarchy(void)
 {
@@ -71,12 +73,45 @@ static int list_every_cgroup(struct name_list *all)
 	return 0;
 }
 
+/* The length of a group with its repeats written out, as regcomp writes them. */
+/* NOLINTNEXTLINE(misc-no-recursion): MOST_PATTERN_BYTES bounds it. */
+static double written_out(const char **at, bool is_nested)
+{
+	double before = 0, last = 0;
+
+	for (char next; (next = **at);) {
+		++*at;
+		if (next == ')' && is_nested)
+			break;
+		if (next == '+' || (next == '{' && strchr(*at, '}'))) {
+			last *= next == '+' ? 2 : (double)(strtoul(*at, NULL, 10) ?: 1);
+			*at = next == '+' ? *at : strchr(*at, '}') + 1;
+			continue;
+		}
+		before += last;
+		last = next == '(' ? written_out(at, true) + 2 : 1;
+	}
+	return before + last;
+}
+
+/* regcomp has no limit of its own, on memory or on the stack. */
+static bool is_too_long(const char *pattern)
+{
+	return strlen(pattern) > MOST_PATTERN_BYTES ||
+	       written_out(&pattern, false) > MOST_PATTERN_BYTES;
+}
+
 static int add_matches(struct name_list *cgroups, const struct name_list *all, const char *pattern)
 {
 	regex_t compiled;
 	bool matched = false;
-	int error = regcomp(&compiled, pattern, REG_EXTENDED);
 
+	if (is_too_long(pattern))
+		return cli_misuse("a pattern may have 4096 bytes, with its repeats written out",
+		                  "write several, with commas between them",
+		                  "bad cgroup pattern '%.100s'", pattern);
+
+	int error = regcomp(&compiled, pattern, REG_EXTENDED);
 	if (error) {
 		char why[128];
 

@@ -236,6 +236,8 @@ class Cgroups(CountingTest):
 
     def test_a_pattern_that_is_broken_or_matches_nothing(self):
         self.assert_refused(["stat", "--for-each-cgroup", "a(", "true"], 125, "bad cgroup pattern")
+        for huge in "(" * 50000, "((a{1000}){1000}){1000}", "a" + "+" * 40:
+            self.assert_refused(["stat", "--for-each-cgroup", huge, "true"], 125, "4096 bytes")
         self.assert_refused(["stat", "--for-each-cgroup", "none-such.*", "true"], 125, "no cgroup")
 
 
