@@ -96,18 +96,22 @@ static bool find_newline(struct json_lines *lines)
 	return false;
 }
 
+static enum json_lines_status drop_long_line(struct json_lines *lines, bool has_more)
+{
+	lines->line++;
+	lines->next = lines->line_end = lines->searched;
+	lines->is_dropping = has_more;
+	return json_lines_reject(lines, "it is longer than the limit of %d MiB",
+	                         JSON_LINES_MAX_LINE_MIB);
+}
+
 /* JSON_LINES_RECORD means that there is a line from `next` to `line_end`. */
 static enum json_lines_status start_line(struct json_lines *lines)
 {
 	lines->is_unfinished = false;
 	while (!lines->is_unfinished && !find_newline(lines)) {
-		if (lines->searched - lines->next > JSON_LINES_MAX_LINE_MIB * MIB) {
-			lines->line++;
-			lines->next = lines->line_end = lines->searched;
-			lines->is_dropping = true;
-			return json_lines_reject(lines, "it is longer than the limit of %d MiB",
-			                         JSON_LINES_MAX_LINE_MIB);
-		}
+		if (lines->searched - lines->next > JSON_LINES_MAX_LINE_MIB * MIB)
+			return drop_long_line(lines, true);
 		ssize_t count = read_more(lines);
 		if (count < 0)
 			return give_up(lines, strerror(errno), "name a file of JSON lines");
@@ -115,6 +119,8 @@ static enum json_lines_status start_line(struct json_lines *lines)
 			return JSON_LINES_END;
 		lines->is_unfinished = !count;
 	}
+	if (lines->searched - lines->next > JSON_LINES_MAX_LINE_MIB * MIB + strlen("\n"))
+		return drop_long_line(lines, false);
 	lines->line_end = lines->searched;
 	if (!lines->line && is_other_format(lines, lines->text.data, lines->line_end))
 		return JSON_LINES_UNREADABLE;

@@ -37,6 +37,9 @@ struct json_t *json_value_parse(const char *text, size_t length, size_t *used,
 	if (value)
 		return value;
 	(void)snprintf(fault->text, sizeof fault->text, "%s", error.text);
+	if (json_error_code(&error) == json_error_stack_overflow)
+		(void)snprintf(fault->text, sizeof fault->text, "its depth is past the limit of %d",
+		               JSON_PARSER_MAX_DEPTH);
 	fault->is_encoding = json_error_code(&error) == json_error_invalid_utf8;
 	return NULL;
 }

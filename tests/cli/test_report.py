@@ -106,6 +106,9 @@ class Reading(ReportTest):
             (CLEAN.encode("utf-16-le"), "UTF-16"),
             (gzip.compress(CLEAN.encode()), "compressed"),
             (sched_line(0, "start", version=2), "newer"),
+            (json.dumps(json.loads(stat_line(1, 5)), indent=2), "jq -c"),
+            (json.dumps([json.loads(top_line(1, 2, "a", 3))], indent=2), "jq -c"),
+            (json.dumps([json.loads(sched_line(0, "start"))], indent=2), "jq -c"),
         ):
             with self.subTest(why):
                 self.assert_refused(["report", *self.save(text)], 1, "run0.jsonl", why)

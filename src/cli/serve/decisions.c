@@ -16,6 +16,7 @@
 
 #define LOG_VERSION 1
 #define MOST_ROWS 1000
+#define MOST_LABEL_BYTES 8192 /* room for two paths */
 /* So that a long log does not hold up a scrape. */
 #define MOST_RECORDS_A_READING 100000
 /* After this long, a scheduler's last samples are no longer the present. */
@@ -130,9 +131,13 @@ static enum json_lines_status take_record(struct log *log, struct buffer *labels
 		add_label(labels, "victim", victim);
 	if (log->is_dry_run)
 		add_label(labels, "dry_run", "true");
-	if (labels->length > 2 * (size_t)PATH_MAX ||
-	    (table->count == MOST_ROWS && !series_find(table, labels)))
-		return json_lines_reject(&log->lines, "it names more than a scheduler would");
+	if (labels->length > MOST_LABEL_BYTES)
+		return json_lines_reject(&log->lines,
+		                         "its labels are longer than the limit of %d bytes",
+		                         MOST_LABEL_BYTES);
+	if (table->count == MOST_ROWS && !series_find(table, labels))
+		return json_lines_reject(&log->lines, "a log may have %d series of each kind",
+		                         MOST_ROWS);
 
 	if (is_sample)
 		add_sample(series_row(table, labels), record);
