@@ -123,7 +123,9 @@ count is then scaled up to the whole interval, and the value's quality is
 # LIMITS
 
 A list may have 131,072 bytes and 4,096 events after wildcards are expanded, and
-a group 64 events. Past these it is refused before anything is opened.
+a group 64 events. An event may have 64 terms, and a name or value 255 bytes.
+Past these it is refused before anything is opened. A machine may have 8,192
+CPUs.
 
 # SEE ALSO
 

@@ -58,8 +58,9 @@ write valid JSON.
 # LIMITS
 
 A report takes 256 files, 100 million values and 4 million names. A line may
-have 16 MiB, and a record 1 MiB and 2048 levels of nesting. Past these it stops.
-Names and notes are cut at 1024 bytes.
+have 16 MiB, and a record 1 MiB and 2048 levels of nesting. A value may reach
+1e30, and a time 1e10 seconds. Past these it stops. Names and notes are cut at
+1024 bytes.
 
 A page shows 200 events, 64 charts of 6 lines, 16 heat maps of 1024 rows, 10
 consumers of each event, and the pauses of 12 targets. A trace has 100 consumers

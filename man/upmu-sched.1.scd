@@ -115,7 +115,8 @@ and does not start.
 	while it would be paused. *protect* can learn nothing without pausing.
 
 *--duration* _SECONDS_
-	End after this long. A command is then released, and sent SIGTERM.
+	End after this long, from 0.001 to 1,000,000,000. A command is then released,
+	and sent SIGTERM.
 
 *--log* _FILE_
 	Add each decision and its reason to _FILE_, or with *-* to standard output.

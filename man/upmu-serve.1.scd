@@ -35,7 +35,7 @@ or let node_exporter serve *--textfile*.
 	*--listen* is given too.
 
 *--interval* _SECONDS_
-	The time between two writes of *--textfile*. The default is 5.
+	The time between two writes of *--textfile*, from 1 to 86400. The default is 5.
 
 *-e*, *--event* _EVENTS_
 	See *upmu-events*(7). It may be repeated. The default is *mem-bytes*,
@@ -52,13 +52,15 @@ or let node_exporter serve *--textfile*.
 
 *--depth* _N_
 	Add a cgroup more than _N_ levels beneath the root to its ancestor there.
+	_N_ is from 1 to 100.
 
 *--max-cgroups* _N_
-	The most cgroups that have series of their own. The default is 5000.
+	The most cgroups that have series of their own, from 1 to 100000. The default
+	is 5000.
 
 *--expire* _SECONDS_
 	Keep a removed cgroup's series for at least this long, so that its last
-	counts are scraped. The default is 300.
+	counts are scraped, from 1 to 86400. The default is 300.
 
 *--process* _NAME_
 	Export the own events of every process with this name, as *ps -o comm* shows
@@ -72,10 +74,12 @@ or let node_exporter serve *--textfile*.
 
 *--timeout* _SECONDS_
 	The time that a client has to send a whole request, and again to take the
-	whole reply. An idle connection is closed after it too. The default is 8.
+	whole reply. An idle connection is closed after it too. It is from 1 to 3600,
+	and the default is 8.
 
 *--max-rate* _N_
-	The most requests from one address in a second. The default is 1000.
+	The most requests from one address in a second, from 1 to 1000000. The default
+	is 1000.
 
 *--user* _USER_
 	Whom root becomes once everything is open: a name or a number. The default
@@ -218,6 +222,9 @@ need not exist yet. Every series has the label *log*.
 :  left out, with a note
 |  Series of each kind from a log
 :  1000
+:  counted as damaged
+|  A series' labels from a log
+:  8192 bytes
 :  counted as damaged
 
 # PRIVILEGES

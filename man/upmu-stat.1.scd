@@ -78,7 +78,8 @@ the cause and the fix, before the command starts.
 *--for-each-cgroup* _NAMES_
 	Count every event in each of these cgroups. A name that holds any of
 	*{}[]()|\*+?^$* is an extended regular expression, and stands for every
-	cgroup whose path starts with a match.
+	cgroup whose path starts with a match. A pattern may have 4096 bytes, with its
+	repeats written out. Events times cgroups may reach 1,048,576.
 
 *-i*, *--no-inherit*
 	Leave out threads and children that start during the run.
@@ -98,25 +99,26 @@ the cause and the fix, before the command starts.
 
 ## Time
 
-Times are whole milliseconds, up to 2147483647.
+Times are whole milliseconds.
 
 *-I*, *--interval-print* _MS_
 	Print the counts of each interval as it ends, and of the last part of one.
 	Intervals do not drift. One that upmu had no chance to print is part of the
-	next.
+	next. _MS_ is from 1 to 2147483647.
 
 *--interval-count* _N_
-	Stop after _N_ intervals, and send the command SIGTERM.
+	Stop after _N_ intervals, from 1 to 2147483647, and send the command SIGTERM.
 
 *--interval-clear*
 	Clear the screen before each interval of the table.
 
 *--timeout* _MS_
-	Stop after _MS_, and send the command SIGTERM.
+	Stop after _MS_, from 1 to 2147483647, and send the command SIGTERM.
 
 *-D*, *--delay* _MS_
 	Start counting _MS_ after the command starts. Elapsed time, intervals and the
-	timeout run from then. With -1, wait for *enable* from *--control*.
+	timeout run from then. _MS_ is from -1 to 2147483647. With -1, wait for
+	*enable* from *--control*.
 
 *--control* *fd:*_CTL_[,_ACK_] | *fifo:*_CTL_[,_ACK_]
 	Read orders from a descriptor or a FIFO, one a line: *enable*, *disable*,
@@ -124,7 +126,7 @@ Times are whole milliseconds, up to 2147483647.
 	null byte to _ACK_. Any other order is an error.
 
 *-r*, *--repeat* _N_
-	Run the command _N_ times, up to 1000000, and print each mean with its
+	Run the command _N_ times, from 0 to 1000000, and print each mean with its
 	standard error. A terminal shows the progress. With 0, print each run until
 	interrupted.
 

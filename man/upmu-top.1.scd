@@ -35,16 +35,17 @@ If standard output is no terminal, *-b* is implied.
 	screen's own eight among them.
 
 *-I*, *--interval* _MS_
-	Milliseconds between updates, from 10. The default is 1000.
+	Milliseconds between updates, from 10 to 2147483647. The default is 1000.
 
 *-n*, *--count* _COUNT_
-	End after this many intervals.
+	End after this many intervals, from 1 to 2147483647.
 
 *--by* _ROWS_
 	*thread*, *process* (the default) or *cgroup*. Cgroups are those of version 2.
 
 *--depth* _LEVELS_
-	Add each cgroup deeper than this to its ancestor. The default, 0, is no limit.
+	Add each cgroup deeper than this to its ancestor, from 0 to 99. The default,
+	0, is no limit.
 
 *-s*, *--sort* _COLUMN_
 	A column's name from COLUMNS, or an event of *-e*. The default is *mem* where
@@ -52,7 +53,7 @@ If standard output is no terminal, *-b* is implied.
 
 *--filter* _TEXT_
 	Show only the rows that have this ID, or this text in their name or cgroup, in
-	any case.
+	any case. _TEXT_ may have 255 bytes.
 
 *-b*, *--batch*
 	Print each interval as text, with every row and column, and take no keys.

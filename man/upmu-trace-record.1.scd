@@ -70,8 +70,8 @@ not on silicon.
 	them off. The kernel gives no context IDs inside a PID namespace.
 
 *--cycles*, *--cycle-threshold* _N_
-	Add cycle counts, at least _N_ cycles apart. The default is 256. Another
-	needs Linux 6.7.
+	Add cycle counts, at least _N_ cycles apart, from 1 to 4095. The default is
+	256. Another needs Linux 6.7.
 
 *--return-stack*
 	Leave out the addresses of predicted returns, for a smaller trace.
@@ -104,7 +104,8 @@ not on silicon.
 
 *--flush-interval* _MS_
 	An ETR or ETF hands trace over only when its thread is switched out. One that
-	has not in this time is asked to. The default is 100, and 0 is never.
+	has not in this time is asked to. From 0 to 3600000: the default is 100, and
+	0 is never.
 
 *--root* _DIR_, *-h*, *--help*
 	See *upmu*(1).
