@@ -15,5 +15,11 @@ enum upmu_app_selection {
 
 static inline size_t upmu_app_name_span(const char *text)
 {
-	return strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
+	const char *end = text;
+
+	/* It runs before main, where strspn and its argument would each be a page fault. */
+	while ((*end >= 'a' && *end <= 'z') || (*end >= 'A' && *end <= 'Z') ||
+	       (*end >= '0' && *end <= '9') || *end == '_' || *end == '-')
+		end++;
+	return (size_t)(end - text);
 }

@@ -69,7 +69,9 @@ static void make_key(void)
 /* In a shared object that has the static library inside, end_thread is about to be unloaded. */
 __attribute__((destructor(101))) static void delete_key(void)
 {
-	if (__atomic_exchange_n(&has_key, false, __ATOMIC_ACQ_REL))
+	/* A write alone would cost every program a page as it ends. */
+	if (__atomic_load_n(&has_key, __ATOMIC_RELAXED) &&
+	    __atomic_exchange_n(&has_key, false, __ATOMIC_ACQ_REL))
 		pthread_key_delete(key);
 }
 

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -68,16 +67,28 @@ static void find_cpus_and_rseq(void)
 					    : (char *)&no_rseq - (char *)__builtin_thread_pointer();
 }
 
+/* Without snprintf, whose code is four more page faults before main and in each forked child. */
+static void append_pid(char *text)
+{
+	unsigned pid = (unsigned)getpid();
+	size_t digits = 1;
+
+	for (unsigned rest = pid; rest >= 10; rest /= 10)
+		digits++;
+	for (; digits; pid /= 10)
+		text[--digits] = (char)('0' + pid % 10);
+}
+
 static int make_file(size_t bytes)
 {
 	struct rlimit limit;
 	struct stat status;
-	char name[32];
+	char name[32] = UPMU_BOARD_NAME ":";
 
 	/* ftruncate would raise SIGXFSZ. */
 	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes)
 		return -EFBIG;
-	snprintf(name, sizeof name, UPMU_BOARD_NAME ":%d", getpid());
+	append_pid(name + sizeof UPMU_BOARD_NAME);
 	int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (fd < 0)
 		return -errno;
