@@ -2,6 +2,7 @@
 """Compares today's output with a sample: nothing may be gone, and anything may be new."""
 
 import json
+import os
 from pathlib import Path
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -14,6 +15,15 @@ def objects(text):
 
 def sample_lines(name):
     return objects((SAMPLES / name).read_text())
+
+
+def lost_names(sample, today):
+    """The lines of a list that `today` lacks. With $UPMU_KEEP_NEW, the list gains what is new."""
+    path, today = SAMPLES / sample, set(today)
+    promised = set(path.read_text().splitlines())
+    if os.environ.get("UPMU_KEEP_NEW"):
+        path.write_text("".join(f"{name}\n" for name in sorted(promised | today)))
+    return promised - today
 
 
 def fields(line, prefix=""):

@@ -7,7 +7,7 @@ import re
 import unittest
 
 from exporting import ServeTest
-from kept import SAMPLES, losses, objects, sample_lines
+from kept import SAMPLES, losses, lost_names, objects, sample_lines
 from support import CommandTest, MarkedTest
 
 HARDWARE = ["-e", "cycles:u,instructions:u,branches:u", "--metric", "twice=2*cycles:u"]
@@ -56,8 +56,7 @@ class Names(CommandTest):
         return objects(self.run_upmu("--root", self.make_root({}), *arguments).stdout)
 
     def test_every_flag_is_taken_as_before(self):
-        promised = set((SAMPLES / "flags.txt").read_text().splitlines())
-        self.assertEqual(promised - set(self.flags()), set())
+        self.assertEqual(lost_names("flags.txt", self.flags()), set())
 
     def test_events_keep_their_names_aliases_and_units(self):
         today, sample = self.discovered("list", "-j"), sample_lines("list.jsonl")
@@ -151,8 +150,7 @@ class Metrics(ServeTest):
 
     def test_metrics_keep_their_names_types_and_labels(self):
         self.make_cgroup()
-        promised = set((SAMPLES / "metrics.txt").read_text().splitlines())
-        self.assertEqual(promised - self.exported(), set())
+        self.assertEqual(lost_names("metrics.txt", self.exported()), set())
 
     def test_routes(self):
         self.need_machine()
