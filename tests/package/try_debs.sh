@@ -32,6 +32,7 @@ says '^upmu/.*: installed' dkms status
 says '^alias: +pci:v0000177Dd0000A022' modinfo /lib/modules/*/updates/dkms/thunderx_lmc_pmu.ko*
 
 apt-get -qq purge upmu libupmu0 libupmu-dev upmu-dkms
-left=$(find / -xdev \( -path /tmp -o -path /var/log \) -prune -o \
+# man keeps the pages that were read.
+left=$(find / -xdev \( -path /tmp -o -path /var/log -o -path /var/cache/man \) -prune -o \
 	\( -name '*upmu*' -o -name 'pci_pmu*' -o -name 'thunderx_lmc*' \) -print)
 [[ -z $left ]] || fail "the purge left: $left"
