@@ -72,6 +72,13 @@ class Capabilities(unittest.TestCase):
         status, output = self.reader.run([*outside, *setpriv, *argv], 0, variables, until)
         return status == 0 and not (bad and re.search(bad, output)), output
 
+    def test_the_right_to_mount_tracefs_is_not_taken_for_the_right_to_read_it(self):
+        argv = ["upmu", "stat", "--strict", "-e", "sched:sched_wakeup", "true"]
+        if self.reader.run(argv)[0]:
+            self.skipTest("even root cannot count a tracepoint here")
+        worked, output = self.attempt(argv, {"CAP_SYS_ADMIN"})
+        self.assertTrue(worked or "CAP_DAC_READ_SEARCH" in output, output)
+
     def try_row(self, commands, needs):
         capabilities = set(re.findall(r"CAP_\w+", needs))
         self.assertTrue(capabilities or needs == "Nothing")
