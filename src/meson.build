@@ -37,6 +37,7 @@ library_sources = files(
   'pmu/app/program.c',
   'pmu/app/reach.c',
   'pmu/app/remarks.c',
+  'pmu/app/strays.c',
   'pmu/app/totals.c',
   'pmu/app/watchers.c',
   'pmu/app/wishes.c',

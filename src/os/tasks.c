@@ -55,6 +55,8 @@ static bool note_status_line(char *line, void *context)
 		return false;
 	if (upmu_starts_with(line, "Tgid:"))
 		status->process = (pid_t)number;
+	if (upmu_starts_with(line, "PPid:"))
+		status->parent = (pid_t)number;
 	if (upmu_starts_with(line, "Uid:"))
 		status->uid = (uid_t)number;
 	if (upmu_starts_with(line, "voluntary_ctxt") || upmu_starts_with(line, "nonvoluntary_ctxt"))

@@ -17,6 +17,7 @@ bool upmu_os_task_exists(pid_t tid);
 
 struct upmu_task_status {
 	pid_t process;
+	pid_t parent;
 	uid_t uid;
 	bool ended; /* a zombie */
 	uint64_t switches;

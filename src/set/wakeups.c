@@ -4,9 +4,9 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "os/timer.h"
 #include "set/set.h"
 
 /* Keeps a new descriptor in `*slot`, and watches it. */
@@ -22,14 +22,11 @@ static int add(struct upmu_dispatcher *dispatcher, int *slot, int fd)
 
 static int watch_hotplug(struct upmu_dispatcher *dispatcher)
 {
-	struct itimerspec every = {{.tv_nsec = UPMU_HOTPLUG_POLL_NS},
-	                           {.tv_nsec = UPMU_HOTPLUG_POLL_NS}};
 	struct sockaddr_nl from_kernel = {.nl_family = AF_NETLINK, .nl_groups = 1};
-	int result = add(dispatcher, &dispatcher->timer_fd,
-	                 UPMU_NEW_FD(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)));
+	int result = add(dispatcher, &dispatcher->timer_fd, upmu_os_timer_open());
 
-	if (result == 0 && timerfd_settime(dispatcher->timer_fd, 0, &every, NULL) < 0)
-		result = -errno;
+	if (result == 0)
+		result = upmu_os_timer_set(dispatcher->timer_fd, UPMU_HOTPLUG_POLL_NS);
 	if (result < 0)
 		return result;
 	/* Notices only make it prompt. A container may refuse the socket, or never fill it. */

@@ -5,9 +5,10 @@ import os
 import resource
 import shutil
 import subprocess
+import time
 
 from stat_output import NOT_SUPPORTED, json_lines
-from support import CPUS, FORMATS, NOBODY, MarkedTest
+from support import CPUS, FORMATS, NOBODY, PATIENCE, MarkedTest
 
 MOST_KEYS = 1 << 20
 
@@ -179,6 +180,38 @@ class OutOfReach(MarkedTest):
         self.assertEqual([row.event for row in output.rows], ["app:requests", "region:calls"])
         self.assert_unavailable(output, "set-uid")
         self.assertEqual(self.execute([program, "passes=1"], env={"UPMU_EVENTS": ""}).stderr, "")
+
+    def check_one_that_is_left_out(self, stray, phrase, **options):
+        script = f"{self.marked} fire=1; {stray} fire=20 wait; {self.marked} fire=300"
+        argv = [self.upmu, "stat", "-j", "-I", 10, "-e", "app:requests", "sh", "-c", script]
+        process = self.start(argv, stdin=subprocess.PIPE, bufsize=0, **options)
+        rows, deadline = [], time.monotonic() + PATIENCE
+        while not rows or "may be too low" not in rows[-1]["note"]:
+            self.assertLess(time.monotonic(), deadline, rows[-1:])
+            rows += json_lines(process.stderr.readline().decode())
+        rows += json_lines(process.communicate(timeout=PATIENCE)[1].decode())
+        self.assertEqual(sum(row["value"] or 0 for row in rows), 301)
+        self.assertEqual(rows[-1]["quality"], "estimate")
+        self.assertRegex(rows[-1]["note"], rf"process \d+ of the command .*{phrase}.* -p")
+
+    def test_a_total_says_when_a_process_is_left_out(self):
+        self.check_one_that_is_left_out(f"env -i {self.marked}", "out of reach")
+        if shutil.which("unshare") and not self.execute(["unshare", "-n", "true"]).returncode:
+            self.check_one_that_is_left_out(f"unshare -n {self.marked}", "out of reach")
+
+    def test_a_total_says_when_a_process_cannot_be_inspected(self):
+        self.need_nobody()
+        if os.statvfs(self.folder).f_flag & os.ST_NOSUID:
+            self.skipTest("the temporary folder is mounted nosuid")
+        program = shutil.copy(self.marked, self.folder / "set-uid")
+        os.chown(program, NOBODY - 1, NOBODY)
+        program.chmod(0o4750)
+        self.check_one_that_is_left_out(program, "cannot be inspected", uid=NOBODY)
+
+    def test_processes_that_are_heard_or_have_no_events_are_not_left_out(self):
+        script = f"env -i sleep 0.4 & {self.marked} fork=2 fire=1 sleep=200 close exec sleep=200"
+        keys = self.stat("-j", "-e", "app:requests", "sh", "-c", f"{script}; wait").rows[0].keys
+        self.assertEqual((keys["value"], keys["quality"], keys["note"]), (1, "measured", ""))
 
     def test_a_low_limit_on_file_sizes(self):
         def limited(size):

@@ -18,6 +18,7 @@
 struct upmu_heard_program {
 	struct upmu_heard_program *next;
 	struct upmu_program program;
+	pid_t caller; /* who brought it to the door, or 0 */
 	size_t entries_seen;
 	uint32_t index[]; /* of each counter's event in this program */
 };
@@ -58,6 +59,7 @@ int upmu_audience_admit(struct upmu_audience *audience, int fd, bool must_wish)
 		note_missed(audience, refusal);
 		return upmu_os_is_shortage(result) ? result : 0;
 	}
+	heard->caller = 0;
 	heard->entries_seen = 0;
 	for (size_t i = 0; i < audience->count; i++)
 		heard->index[i] = UNDEFINED;
@@ -222,8 +224,12 @@ void upmu_audience_tend(struct upmu_audience *audience)
 				close(caller.board_fd);
 			continue;
 		}
+		size_t before = audience->program_count;
 		if (caller.board_fd >= 0)
 			failure = -admit_caller(audience, caller.board_fd);
+		if (audience->program_count > before)
+			audience->programs->caller = caller.pid;
+		upmu_strays_excuse(&audience->strays, caller.pid);
 		if (failure && !audience->missed.why)
 			audience->missed =
 				upmu_explain_no_board(&audience->arena, caller.pid, failure);
@@ -237,6 +243,23 @@ void upmu_audience_tend(struct upmu_audience *audience)
 				"processes started faster than they were taken in, so some may be "
 				"missing",
 				"call upmu_dispatch as soon as the set's descriptor is readable"});
+}
+
+/* A board dies at exec, after which the same process may have another. */
+static bool is_heard(pid_t pid, void *context)
+{
+	const struct upmu_audience *audience = context;
+
+	for (const struct upmu_heard_program *heard = audience->programs; heard;
+	     heard = heard->next)
+		if (heard->caller == pid && upmu_board_is_alive(heard->program.view.fd))
+			return true;
+	return false;
+}
+
+void upmu_audience_seek_strays(struct upmu_audience *audience)
+{
+	upmu_strays_seek(&audience->strays, is_heard, audience);
 }
 
 void upmu_audience_round(struct upmu_audience *audience)
@@ -259,6 +282,7 @@ void upmu_audience_leave(struct upmu_audience *audience, bool after_fork)
 	if (!after_fork)
 		upmu_audience_tend(audience);
 	upmu_door_close(&audience->door);
+	upmu_strays_close(&audience->strays);
 	for (struct upmu_heard_program *heard; (heard = audience->programs); free(heard)) {
 		audience->programs = heard->next;
 		upmu_program_unmap(&heard->program, !after_fork);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "pmu/app/door.h"
 #include "pmu/app/program.h"
+#include "pmu/app/strays.h"
 #include "pmu/app/totals.h"
 
 struct upmu_app_counter {
@@ -19,6 +20,7 @@ struct upmu_audience {
 	const struct upmu_target_facts *target;
 	struct upmu_wishes wishes;
 	struct upmu_door door;
+	struct upmu_strays strays;
 	struct upmu_heard_program *programs;
 	size_t program_count;
 	size_t prune_at; /* look for programs that have ended once there are this many */
@@ -40,6 +42,9 @@ int upmu_audience_admit(struct upmu_audience *audience, int fd, bool must_wish);
 
 /* Takes in the command's new processes, and lets go of those that have ended. */
 void upmu_audience_tend(struct upmu_audience *audience);
+
+/* Looks for those that never came, if that is due. */
+void upmu_audience_seek_strays(struct upmu_audience *audience);
 
 /* Reads every board, and credits what is new if the audience is running. */
 void upmu_audience_round(struct upmu_audience *audience);

@@ -71,11 +71,26 @@ static int reach_processes(struct upmu_audience *audience)
 	return -ENOTSUP;
 }
 
+static bool leaves_out_newcomers(const struct upmu_target_facts *target)
+{
+	return !target->inherit &&
+	       (target->kind == UPMU_TARGET_COMMAND || target->kind == UPMU_TARGET_PROCESSES);
+}
+
+static int reach_command(struct upmu_audience *audience)
+{
+	struct upmu_command *command = audience->target->command;
+	int result = upmu_door_open(&audience->door, command, &audience->wishes);
+
+	return result < 0 || leaves_out_newcomers(audience->target)
+	               ? result
+	               : upmu_strays_open(&audience->strays, upmu_command_pid(command));
+}
+
 static int reach(struct upmu_audience *audience)
 {
 	if (audience->target->command)
-		return upmu_door_open(&audience->door, audience->target->command,
-		                      &audience->wishes);
+		return reach_command(audience);
 	if (audience->target->pids.count)
 		return reach_processes(audience);
 	audience->missed =
@@ -94,7 +109,7 @@ static int open_outside(const struct upmu_batch_request *request, void **handle,
 	if (!audience)
 		return -ENOMEM;
 	audience->target = target;
-	audience->door.fd = -1;
+	audience->door.fd = audience->strays.timer_fd = -1;
 	audience->cpu_count = target->cpu_limit ? target->cpu_limit : 1;
 	audience->scratch = upmu_arena_alloc(&audience->arena,
 	                                     (audience->cpu_count + 1) * sizeof *audience->scratch);
@@ -139,8 +154,9 @@ static int read_outside(void *handle, struct upmu_reading *reading)
 		const struct upmu_app_counter *counter = &audience->counters[i];
 
 		reading->values[i] = counter->totals.total;
-		has_remark |= audience->missed.why || !counter->is_defined ||
-		              counter->keys_overflowed || counter->totals.has_fallen;
+		has_remark |= audience->missed.why || audience->strays.found ||
+		              !counter->is_defined || counter->keys_overflowed ||
+		              counter->totals.has_fallen;
 	}
 	return has_remark ? UPMU_READ_REMARKED : 0;
 }
@@ -153,10 +169,17 @@ static void say(struct upmu_remark *remark, enum upmu_quality quality, const cha
 	snprintf(remark->fix, sizeof remark->fix, "%s", refusal.fix);
 }
 
-static bool leaves_out_newcomers(const struct upmu_target_facts *target)
+static void remark_on_stray(struct upmu_remark *remark, const struct upmu_strays *strays,
+                            bool is_defined)
 {
-	return !target->inherit &&
-	       (target->kind == UPMU_TARGET_COMMAND || target->kind == UPMU_TARGET_PROCESSES);
+	remark->quality = is_defined ? UPMU_ESTIMATE : UPMU_UNAVAILABLE;
+	snprintf(remark->why, sizeof remark->why, "%sprocess %d of the command %s",
+	         is_defined ? "may be too low: " : "", strays->found,
+	         strays->is_hidden ? "cannot be inspected, as when it is set-uid, and any events "
+	                             "that it has are left out"
+	                           : "has events that are out of reach: it is set-uid, has its "
+	                             "environment cleared or runs in another network namespace");
+	snprintf(remark->fix, sizeof remark->fix, "count it with -p");
 }
 
 static void remark(void *handle, size_t index, struct upmu_remark *remark)
@@ -178,6 +201,8 @@ static void remark(void *handle, size_t index, struct upmu_remark *remark)
 			    "no process of the command has offered events of its own",
 			    "define them with <upmu/app.h>; a program that is set-uid, has its "
 			    "environment cleared or runs in another network namespace needs -p"});
+	else if (audience->strays.found)
+		remark_on_stray(remark, &audience->strays, counter->is_defined);
 	else if (!counter->is_defined)
 		upmu_remark_undefined(remark, &counter->nearest);
 	else if (counter->totals.has_fallen)
@@ -221,12 +246,16 @@ static void describe(const struct upmu_target_facts *target,
 
 static int watch(void *handle, int epoll_fd)
 {
-	return upmu_door_watch(&((struct upmu_audience *)handle)->door, epoll_fd);
+	struct upmu_audience *audience = handle;
+
+	return upmu_door_watch(&audience->door, epoll_fd)
+	               ?: upmu_strays_watch(&audience->strays, epoll_fd);
 }
 
 static void tend(void *handle)
 {
 	upmu_audience_tend(handle);
+	upmu_audience_seek_strays(handle);
 }
 
 const struct upmu_driver upmu_app_process_driver = {

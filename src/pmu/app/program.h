@@ -33,3 +33,6 @@ void upmu_program_add_counts(struct upmu_program *program, size_t index, uint64_
  */
 int upmu_program_each_board(pid_t pid, int (*callback)(int fd, void *context), void *context,
                             struct upmu_arena *arena, struct upmu_refusal *refusal);
+
+/* 1 if it has one, else 0; or the errno of looking. */
+int upmu_program_has_board(pid_t pid);

@@ -134,15 +134,30 @@ static const char *folder_of(pid_t pid, struct upmu_arena *arena)
 	return upmu_arena_printf(arena, "/proc/%d/fd", pid);
 }
 
+static void name_own_boards(struct search *search, pid_t pid)
+{
+	uint64_t own_id = (uint64_t)pid;
+
+	upmu_os_each_line(UPMU_PATH("/proc/%d/status", pid), note_own_id, &own_id);
+	snprintf(search->own_link, sizeof search->own_link, LINK_START "%d (deleted)", (int)own_id);
+}
+
+int upmu_program_has_board(pid_t pid)
+{
+	struct search search = {0};
+
+	name_own_boards(&search, pid);
+	int result = upmu_os_each_line(UPMU_PATH("/proc/%d/maps", pid), find_mapping, &search);
+	return result < 0 ? result : *search.mapped_range != '\0';
+}
+
 int upmu_program_each_board(pid_t pid, int (*callback)(int fd, void *context), void *context,
                             struct upmu_arena *arena, struct upmu_refusal *refusal)
 {
 	struct search search = {
 		.folder = folder_of(pid, arena), .callback = callback, .context = context};
-	uint64_t own_id = (uint64_t)pid;
 
-	upmu_os_each_line(UPMU_PATH("/proc/%d/status", pid), note_own_id, &own_id);
-	snprintf(search.own_link, sizeof search.own_link, LINK_START "%d (deleted)", (int)own_id);
+	name_own_boards(&search, pid);
 	int result = try_descriptors(&search);
 	if (search.found || upmu_os_is_shortage(result))
 		return result;

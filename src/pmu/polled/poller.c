@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "os/process.h"
+#include "os/timer.h"
 
 /* More than any one package or memory domain draws. */
 #define MOST_WATTS 2000
@@ -87,15 +87,9 @@ static void take_sample(struct upmu_poller *poller)
 
 static int set_timer(const struct upmu_poller *poller)
 {
-	uint64_t period_ns = poller->is_running ? poller->period_ns : 0;
-	struct timespec period = {(time_t)(period_ns / UPMU_NS_PER_SECOND),
-	                          (long)(period_ns % UPMU_NS_PER_SECOND)};
-
 	if (poller->timer_fd < 0)
 		return 0;
-	return timerfd_settime(poller->timer_fd, 0, &(struct itimerspec){period, period}, NULL) < 0
-	               ? -errno
-	               : 0;
+	return upmu_os_timer_set(poller->timer_fd, poller->is_running ? poller->period_ns : 0);
 }
 
 int upmu_poller_set_running(void *handle, bool running)
@@ -149,8 +143,7 @@ int upmu_poller_watch(void *handle, int epoll_fd)
 	if (!poller->period_ns)
 		return 0;
 	if (poller->timer_fd < 0)
-		poller->timer_fd =
-			UPMU_NEW_FD(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+		poller->timer_fd = upmu_os_timer_open();
 	if (poller->timer_fd < 0)
 		return poller->timer_fd;
 	if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, poller->timer_fd, &interest) < 0)
