@@ -126,7 +126,7 @@ values are hexadecimal. Counts, cycles, levels and offsets are decimal.
 
 An INI file may have 1 MiB, and a snapshot's together 1,048,576 lines. A snapshot
 may have 4096 each of devices, dumps, buffers and tracers. perf.data may have
-16,777,216 records of tasks, mappings and trace. Trace of loads and stores, and
+16,000,000 records of tasks, mappings and trace. Trace of loads and stores, and
 big-endian files and code, are not decoded.
 
 # ENVIRONMENT

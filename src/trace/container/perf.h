@@ -13,8 +13,11 @@
 #include "trace/container/perf_layout.h"
 #include "trace/recording.h"
 
-/* Of tasks, mappings and stretches of trace. A day of a busy machine's is fewer. */
-#define UPMU_PERF_MOST_NOTES ((size_t)1 << 24)
+/*
+ * Of tasks, mappings and stretches of trace. A day of a busy machine's is fewer. It is under 2^24,
+ * so that the one too many does not double a vector first.
+ */
+#define UPMU_PERF_MOST_NOTES ((size_t)16000000)
 
 struct upmu_perf_id {
 	uint64_t id;

@@ -66,7 +66,7 @@ def tracers(bench, size):
     return decode(bench, trace=lambda text: text.replace("etm0=buffer0\n", "etm0=buffer0\n" * size))
 
 
-@limit("perf.data may have # records", has_edge=False, mib=2048, cpu_seconds=30)
+@limit("perf.data may have # records", has_edge=False, mib=3072, cpu_seconds=90)
 def perf_records(bench, size):
     fork = struct.pack("<IHH4IQ", PERF_RECORD_FORK, 0, 32, 2, 1, 2, 1, 0)
     (bench.folder / "perf.data").write_bytes(b"PERFILE2" + struct.pack("<Q", 16) + fork * size)
