@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "cli/family.h"
 
+#include "base/text.h"
 #include "cli/options.h"
-#include "cli/suggest.h"
 
 static const char *own_name(const struct subcommand *subcommand)
 {
@@ -30,13 +30,13 @@ void family_describe(const struct family *family, struct buffer *out)
 
 static int refuse(const struct family *family, const char *name)
 {
-	struct suggestion suggestion = {.typed = name, .length = strlen(name)};
+	struct upmu_nearest nearest = {.wanted = name};
 	struct buffer fix = {0};
 
 	for (size_t i = 0; i < family->count; i++)
-		suggestion_offer(&suggestion, own_name(family->members[i]));
-	if (suggestion.nearest)
-		buffer_format(&fix, "did you mean `%s %s`? ", family->program, suggestion.nearest);
+		upmu_nearest_offer(&nearest, own_name(family->members[i]));
+	if (*nearest.best)
+		buffer_format(&fix, "did you mean `%s %s`? ", family->program, nearest.best);
 	buffer_format(&fix, "`%s --help` lists them", family->program);
 	cli_misuse("no subcommand has that name", buffer_string(&fix), "unknown subcommand '%s'",
 	           name);

@@ -38,7 +38,6 @@ cli_sources = files(
   'stat/run.c',
   'stat/stat.c',
   'stat/table.c',
-  'suggest.c',
   'tasks.c',
 )
 

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "cli/output/terminal.h"
-#include "cli/suggest.h"
 
 #define OPTION_ROOT 2
 #define HELP_COLUMN 30
@@ -158,7 +158,6 @@ static int parse_long(struct option_parser *parser, const char *argument)
 	const char *name = argument + 2;
 	size_t length = strcspn(name, "=");
 	const char *attached = name[length] ? name + length + 1 : NULL;
-	struct suggestion suggestion = {.typed = name, .length = length};
 	const struct option_spec *first = NULL;
 	const struct option_spec *second = NULL;
 
@@ -182,10 +181,15 @@ static int parse_long(struct option_parser *parser, const char *argument)
 	if (first)
 		return accept(parser, first, attached);
 
+	char *typed = cli_copy(name);
+	struct upmu_nearest nearest = {.wanted = typed};
+
+	typed[length] = '\0';
 	for (const struct option_spec *option = NULL; (option = following(parser, option));)
-		suggestion_offer(&suggestion, option->name);
+		upmu_nearest_offer(&nearest, option->name);
+	free(typed);
 	return refuse_argument(parser, "unknown option", argument, "no option has that name",
-	                       suggestion.nearest);
+	                       *nearest.best ? nearest.best : NULL);
 }
 
 static int parse_letter(struct option_parser *parser)

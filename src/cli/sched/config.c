@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "cli/suggest.h"
 #include "sched/policy/protect.h"
 
 enum {
@@ -241,11 +240,11 @@ static int parse_policy(struct sched_config *config, struct option_parser *parse
 		               : cli_misuse("the policy comes first", fix, "no policy was named");
 	}
 
-	struct suggestion suggestion = {.typed = word, .length = strlen(word)};
+	struct upmu_nearest nearest = {.wanted = word};
 	for (size_t i = 0; i < COUNT_OF(policies); i++)
-		suggestion_offer(&suggestion, policies[i]);
-	if (suggestion.nearest)
-		snprintf(fix, sizeof fix, "did you mean `upmu sched %s`?", suggestion.nearest);
+		upmu_nearest_offer(&nearest, policies[i]);
+	if (*nearest.best)
+		snprintf(fix, sizeof fix, "did you mean `upmu sched %s`?", nearest.best);
 	return cli_misuse("no policy has that name", fix, "unknown policy '%.100s'", word);
 }
 

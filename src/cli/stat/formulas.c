@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "cli/stat/regions.h"
-#include "cli/suggest.h"
 
 #define REGION_PREFIX "region:"
 
@@ -46,7 +46,7 @@ int formula_add(struct stat_config *config, const char *definition)
 
 static bool is_regions_own(const char *event)
 {
-	return strncmp(event, REGION_PREFIX, strlen(REGION_PREFIX)) == 0;
+	return upmu_starts_with(event, REGION_PREFIX);
 }
 
 static int refuse_input(const struct formula *formula, const struct upmu_metric_input *input,
@@ -111,14 +111,14 @@ static bool looks_like_subtraction(const char *event, const struct name_list *na
 static int refuse_unknown(const struct formula *formula, const struct upmu_metric_input *input,
                           const struct name_list *names, struct upmu_machine *machine)
 {
-	struct suggestion suggestion = {.typed = input->event, .length = strlen(input->event)};
+	struct upmu_nearest nearest = {.wanted = input->event};
 	struct buffer why = {0}, fix = {0};
 
 	buffer_text(&why, upmu_last_error()->why);
 	for (size_t i = 0; i < names->count; i++)
-		suggestion_offer(&suggestion, names->names[i]);
-	if (suggestion.nearest)
-		buffer_format(&fix, "did you mean %s?", suggestion.nearest);
+		upmu_nearest_offer(&nearest, names->names[i]);
+	if (*nearest.best)
+		buffer_format(&fix, "did you mean %s?", nearest.best);
 	else
 		buffer_text(&fix, upmu_last_error()->fix);
 	if (looks_like_subtraction(input->event, names, machine))
