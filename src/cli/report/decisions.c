@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "cli/report/data.h"
+#include "cli/sched/log.h"
 
-#define LOG_VERSION 1
 /* A line has the time of the observation that led to it, so it can be a little out of order. */
 #define DISORDER_SECONDS 1.0
 #define LATE_SECONDS 1.0
@@ -205,7 +205,7 @@ enum json_lines_status take_sched_line(struct report_data *data, struct input *i
 		return json_lines_reject(lines, "its \"action\" is not text");
 	if (!take_time(lines, "time", &time))
 		return JSON_LINES_DAMAGED;
-	if (json_number_at(record, "version") > LOG_VERSION) {
+	if (json_number_at(record, "version") > SCHED_LOG_VERSION) {
 		json_lines_reject(lines, "a newer upmu sched wrote it");
 		lines->fix = "report with that version of upmu";
 		return JSON_LINES_UNREADABLE;

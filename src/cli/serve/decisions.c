@@ -11,10 +11,10 @@
 #include <unistd.h>
 
 #include "cli/json_lines.h"
+#include "cli/sched/log.h"
 #include "cli/series.h"
 #include "cli/serve/collector.h"
 
-#define LOG_VERSION 1
 #define MOST_ROWS 1000
 #define MOST_LABEL_BYTES 8192 /* room for two paths */
 /* So that a long log does not hold up a scrape. */
@@ -115,7 +115,7 @@ static enum json_lines_status take_record(struct log *log, struct buffer *labels
 		log->controller = controller_of(record);
 	}
 	if (strcmp(action, "start") == 0) {
-		log->is_unknown_version = json_number_at(record, "version") != LOG_VERSION;
+		log->is_unknown_version = json_number_at(record, "version") != SCHED_LOG_VERSION;
 		log->is_dry_run = json_value_is_true(json_value_member(record, "dry_run"));
 	}
 	if (log->is_unknown_version)

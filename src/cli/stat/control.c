@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "cli/targets.h"
 
 static int refuse_channel(const char *channel)
@@ -60,8 +61,8 @@ int control_open(struct control *control, const char *channel)
 	if (!channel)
 		return 0;
 
-	bool is_fifo = strncmp(channel, "fifo:", strlen("fifo:")) == 0;
-	if (!is_fifo && strncmp(channel, "fd:", strlen("fd:")) != 0)
+	bool is_fifo = upmu_starts_with(channel, "fifo:");
+	if (!is_fifo && !upmu_starts_with(channel, "fd:"))
 		return refuse_channel(channel);
 	name_list_split(&ends, strchr(channel, ':') + 1);
 	if (ends.count > 2)

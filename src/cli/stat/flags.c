@@ -202,7 +202,8 @@ static int take_checked(struct stat_config *config, const struct option_parser *
 	case FLAG_TIMEOUT:
 		return option_number(parser, 1, MAX_MS, "milliseconds", &config->timeout_ms);
 	case 'D':
-		return option_number(parser, -1, MAX_MS, "milliseconds", &config->delay_ms);
+		return option_number(parser, DELAY_UNTIL_ENABLED, MAX_MS, "milliseconds",
+		                     &config->delay_ms);
 	case 'r':
 		return option_number(parser, 0, MAX_REPEAT, "a number of runs", &config->repeat);
 	case FLAG_LOG_FD:

@@ -2,6 +2,7 @@
 /* -j: perf's keys in perf's order, and then upmu's. */
 #include <math.h>
 
+#include "base/text.h"
 #include "cli/output/value.h"
 #include "cli/stat/report.h"
 
@@ -13,7 +14,7 @@ static void put_place(struct buffer *out, enum stat_split split, const struct ro
 	};
 	const char *label = row->place->label;
 
-	if (split == SPLIT_CPU && strncmp(label, "CPU", strlen("CPU")) == 0)
+	if (split == SPLIT_CPU && upmu_starts_with(label, "CPU"))
 		label += strlen("CPU");
 	put_json_text(out, keys[split], label);
 	if (shows_cpu_count(split)) {

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "base/text.h"
+
 #define FIRST_SLOTS 64
 
 struct key_rank {
@@ -13,10 +15,9 @@ struct key_rank {
 
 bool may_have_keys(const struct upmu_event_info *info)
 {
-	bool is_labelled = strncmp(info->event, "app:", strlen("app:")) != 0;
+	bool is_labelled = !upmu_starts_with(info->event, "app:");
 
-	return strncmp(info->source, "app/", strlen("app/")) == 0 &&
-	       (is_labelled || strstr(info->event, ".*"));
+	return upmu_starts_with(info->source, "app/") && (is_labelled || strstr(info->event, ".*"));
 }
 
 static struct key_rank rank_of(const struct upmu_value *value, size_t cell)

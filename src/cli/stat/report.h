@@ -65,7 +65,6 @@ struct row {
 /* rows.c: the rows of the whole run, and those of one place. */
 void put_rows(struct report *report);
 void put_place_rows(struct report *report, const struct counts *counts, size_t place);
-void put_row(struct report *report, const struct row *row);
 /* For a value that is no event of the set's. */
 void put_derived_row(struct report *report, const struct counts *counts, const struct place *place,
                      const char *cgroup, struct upmu_value value);

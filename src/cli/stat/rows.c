@@ -13,7 +13,7 @@ struct ranked_thread {
 	size_t place;
 };
 
-void put_row(struct report *report, const struct row *row)
+static void put_row(struct report *report, const struct row *row)
 {
 	static void (*const formats[])(struct report *, const struct row *) = {
 		[FORMAT_TABLE] = put_table_row,

@@ -164,9 +164,6 @@ struct upmu_perf_auxtrace_info {
 #define UPMU_PERF_MAGIC_ETM4 UINT64_C(0x4040404040404040)
 #define UPMU_PERF_MAGIC_ETE UINT64_C(0x5050505050505050)
 
-/* In a trace ID parameter: this CPU wrote nothing. */
-#define UPMU_PERF_TRACE_ID_UNUSED (UINT32_C(1) << 31)
-
 enum upmu_perf_etm3_parameter {
 	UPMU_PERF_ETMCR,
 	UPMU_PERF_ETMTRACEIDR,
