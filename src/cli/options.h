@@ -49,6 +49,10 @@ int option_refuse_output_as_input(const char *path);
 int option_number(const struct option_parser *parser, long least, long most, const char *meaning,
                   long *number);
 
+/* The index of the current option's value among `names`, or else it is refused with `why`. */
+int option_choice(const struct option_parser *parser, const char *const *names, size_t count,
+                  const char *why);
+
 /* Reads a decimal number in range from the start of `*text`, and moves past it. */
 bool scan_number(const char **text, long least, long most, long *number);
 

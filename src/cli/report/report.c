@@ -36,6 +36,15 @@ static const struct option_spec report_options[] = {
 	{0},
 };
 
+static int take_format(struct request *request, const struct option_parser *parser)
+{
+	static const char *const names[] = {"html", "perfetto"};
+	int choice = option_choice(parser, names, COUNT_OF(names), "there is no such format");
+
+	request->is_perfetto = choice == 1;
+	return choice < 0 ? choice : 0;
+}
+
 static int take_option(struct request *request, const struct option_parser *parser, int id)
 {
 	switch (id) {
@@ -43,10 +52,7 @@ static int take_option(struct request *request, const struct option_parser *pars
 		request->output = strcmp(parser->value, "-") == 0 ? NULL : parser->value;
 		return 0;
 	case FLAG_FORMAT:
-		request->is_perfetto = strcmp(parser->value, "perfetto") == 0;
-		if (request->is_perfetto || strcmp(parser->value, "html") == 0)
-			return 0;
-		return option_refuse(parser, "there is no such format", "give html or perfetto");
+		return take_format(request, parser);
 	case FLAG_COMPARE:
 		request->compares = true;
 		return 0;

@@ -147,14 +147,12 @@ static int parse_slowdown(const struct option_parser *parser, double *slowdown)
 static int parse_actuator(const struct option_parser *parser, enum actuator *actuator)
 {
 	static const char *const names[] = {"auto", "freeze", "stop", "resctrl"};
+	int choice = option_choice(parser, names, COUNT_OF(names), "no actuator has that name");
 
-	for (size_t i = 0; i < COUNT_OF(names); i++)
-		if (strcmp(parser->value, names[i]) == 0) {
-			*actuator = (enum actuator)i;
-			return 0;
-		}
-	return option_refuse(parser, "no actuator has that name",
-	                     "give auto, freeze, stop or resctrl");
+	if (choice < 0)
+		return choice;
+	*actuator = (enum actuator)choice;
+	return 0;
 }
 
 static int parse_names(const struct option_parser *parser, struct name_list *list)

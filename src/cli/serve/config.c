@@ -49,20 +49,17 @@ const struct option_spec serve_options[] = {
 
 static int take_split(struct serve_config *config, const struct option_parser *parser)
 {
-	enum serve_split earlier = config->by;
+	static const char *const names[] = {"cpu", "socket", "cgroup"};
+	static const enum serve_split splits[] = {BY_CPU, BY_SOCKET, BY_CGROUP};
+	int choice =
+		option_choice(parser, names, COUNT_OF(names), "series cannot be split that way");
 
-	if (strcmp(parser->value, "cpu") == 0)
-		config->by = BY_CPU;
-	else if (strcmp(parser->value, "socket") == 0)
-		config->by = BY_SOCKET;
-	else if (strcmp(parser->value, "cgroup") == 0)
-		config->by = BY_CGROUP;
-	else
-		return option_refuse(parser, "series cannot be split that way",
-		                     "give cpu, socket or cgroup");
-	if (earlier != BY_MACHINE && earlier != config->by)
+	if (choice < 0)
+		return choice;
+	if (config->by != BY_MACHINE && config->by != splits[choice])
 		return option_refuse(parser, "an earlier --by has split the series another way",
 		                     "give one --by, or run an exporter for each");
+	config->by = splits[choice];
 	return 0;
 }
 

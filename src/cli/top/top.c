@@ -45,23 +45,28 @@ struct request {
 
 static int take_grouping(struct top *top, const struct option_parser *parser)
 {
-	static const char names[][8] = {"thread", "process", "cgroup"};
+	static const char *const names[] = {"thread", "process", "cgroup"};
+	int choice =
+		option_choice(parser, names, COUNT_OF(names), "rows cannot be grouped that way");
 
-	for (top->by = UPMU_BY_THREAD; top->by <= UPMU_BY_CGROUP; top->by++)
-		if (strcmp(parser->value, names[top->by]) == 0)
-			return 0;
-	return option_refuse(parser, "rows cannot be grouped that way",
-	                     "give thread, process or cgroup");
+	if (choice < 0)
+		return choice;
+	top->by = (enum upmu_grouping)choice;
+	return 0;
 }
 
 static int take_method(struct upmu_tasks_options *options, const struct option_parser *parser)
 {
-	for (options->method = UPMU_TASKS_AUTO; options->method <= UPMU_TASKS_THREADS;
-	     options->method++)
-		if (strcmp(parser->value, upmu_tasks_method_name(options->method)) == 0)
-			return 0;
-	return option_refuse(parser, "no method has that name",
-	                     "give auto, bpf, samples or threads");
+	const char *names[UPMU_TASKS_THREADS + 1];
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		names[i] = upmu_tasks_method_name((enum upmu_tasks_method)i);
+	int choice = option_choice(parser, names, COUNT_OF(names), "no method has that name");
+
+	if (choice < 0)
+		return choice;
+	options->method = (enum upmu_tasks_method)choice;
+	return 0;
 }
 
 static int take_option(struct request *request, const struct option_parser *parser, int id)

@@ -18,7 +18,7 @@ enum format {
 	FORMAT_SUMMARY,
 };
 
-static const char format_names[][9] = {"ranges", "events", "branches", "packets", "summary"};
+static const char *const format_names[] = {"ranges", "events", "branches", "packets", "summary"};
 
 static const struct option_spec decode_options[] = {
 	{'f', "format", "FORMAT", "ranges (the default), events, branches, packets or summary",
@@ -121,11 +121,13 @@ static int print(struct printer *printer, struct upmu_trace *trace, unsigned thr
 
 static int take_format(const struct option_parser *parser, enum format *format)
 {
-	for (*format = 0; *format < COUNT_OF(format_names); ++*format)
-		if (strcmp(parser->value, format_names[*format]) == 0)
-			return 0;
-	return option_refuse(parser, "no format has that name",
-	                     "choose ranges, events, branches, packets or summary");
+	int choice = option_choice(parser, format_names, COUNT_OF(format_names),
+	                           "no format has that name");
+
+	if (choice < 0)
+		return choice;
+	*format = (enum format)choice;
+	return 0;
 }
 
 static int run_decode(struct option_parser *parser)

@@ -25,7 +25,7 @@ enum format {
 	FORMAT_LLVM,
 };
 
-static const char format_names[][7] = {"table", "json", "folded", "lcov", "llvm"};
+static const char *const format_names[] = {"table", "json", "folded", "lcov", "llvm"};
 
 static const struct option_spec report_options[] = {
 	{'f', "format", "FORMAT", "table (the default), json, folded, lcov or llvm", NULL},
@@ -50,11 +50,13 @@ struct request {
 
 static int take_format(const struct option_parser *parser, enum format *format)
 {
-	for (*format = 0; *format < COUNT_OF(format_names); ++*format)
-		if (strcmp(parser->value, format_names[*format]) == 0)
-			return 0;
-	return option_refuse(parser, "a report has no such format",
-	                     "choose table, json, folded, lcov or llvm");
+	int choice = option_choice(parser, format_names, COUNT_OF(format_names),
+	                           "a report has no such format");
+
+	if (choice < 0)
+		return choice;
+	*format = (enum format)choice;
+	return 0;
 }
 
 static int take_option(const struct option_parser *parser, int id, struct request *request)
