@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/own_proc.h"
 #include "machine/mounts.h"
 #include "os/command.h"
 #include "os/files.h"
@@ -138,6 +139,8 @@ static int take_pids(struct upmu_set *set, const struct upmu_options *options)
 		UPMU_PUSH(&set->arena, target->pids, gettid());
 	if (target->kind == UPMU_TARGET_COMMAND)
 		UPMU_PUSH(&set->arena, target->pids, upmu_command_pid(target->command));
+	if (options->pids && options->pid_count && result == 0)
+		result = upmu_require_own_proc();
 	for (size_t i = 0; options->pids && i < options->pid_count && result == 0; i++) {
 		result = check_alive(set, options->pids[i]);
 		UPMU_PUSH(&set->arena, target->pids,

@@ -5,6 +5,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "base/own_proc.h"
 #include "base/sized.h"
 #include "os/clock.h"
 #include "os/rights.h"
@@ -246,6 +247,8 @@ int upmu_tasks_open(struct upmu_tasks **tasks, const char *events,
 	int result = upmu_sized_import(&imported, sizeof imported, options);
 	if (result == 0)
 		result = upmu_os_take_ownership(&owner);
+	if (result == 0)
+		result = upmu_require_own_proc();
 	if (result < 0)
 		return result;
 	if ((unsigned)imported.method > UPMU_TASKS_THREADS || (imported.flags & ~UPMU_OPEN_STRICT))

@@ -41,6 +41,22 @@ class Program(CommandTest):
         self.assert_refused(["--root", "nowhere", "stat", "true"], 125, "nowhere")
         self.assert_refused(["doctor"], 1, "nowhere", env={"UPMU_ROOT": "nowhere"})
 
+    def test_another_pid_namespaces_proc_is_refused(self):
+        unshare = ["unshare", "--pid", "--fork"]
+        if self.is_sanitized():
+            self.skipTest("LeakSanitizer would be misled by that /proc too")
+        if not shutil.which("unshare") or self.execute([*unshare, "true"]).returncode:
+            self.skipTest("cannot make a pid namespace")
+        for line in (
+            "stat -e faults -p 1 true",
+            "list -p 1",
+            "top -b -n1 -I10",
+            "sched budget --dry-run -e faults --limit 9/s true",
+        ):
+            result = self.execute([*unshare, self.upmu, *line.split()])
+            self.assertNotEqual(result.returncode, 0, line)
+            self.assertRegex(result.stderr, "why: .*another pid namespace.*\n  fix: .*--mount-proc")
+
     def test_output_that_cannot_be_written_is_1(self):
         for argv in (["--help"], ["--version"], ["list", "cs"], ["explain", "cs"], ["doctor"]):
             with open("/dev/full", "wb") as full:

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/own_proc.h"
 #include "cli/sched/control.h"
 #include "sched/cgroup.h"
 
@@ -43,9 +44,9 @@ static int select_scope(struct control *control)
 {
 	const struct sched_config *config = control->config;
 	struct scope *scope = &control->scope;
-	int result = 0;
+	int result = upmu_require_own_proc() ? cli_fail_library(NULL) : 0;
 
-	if (config->command)
+	if (!result && config->command)
 		result = select_process(scope, upmu_command_pid(control->child.command));
 	for (size_t i = 0; !result && i < config->pids.count; i++)
 		result = select_process(scope, config->pids.pids[i]);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/own_proc.h"
 #include "event/app.h"
 #include "event/match.h"
 #include "os/files.h"
@@ -84,8 +85,11 @@ int upmu_app_list_process(pid_t pid, const char *pattern, upmu_listing_callback 
 
 	if (!callback)
 		return UPMU_FAIL_ARGUMENT("the callback is NULL");
-	int result =
-		upmu_program_each_board(pid, list_board, &lister, &lister.arena, &lister.refusal);
+	int result = upmu_require_own_proc();
+
+	if (result < 0)
+		return result;
+	result = upmu_program_each_board(pid, list_board, &lister, &lister.arena, &lister.refusal);
 	if (result == -ENOENT)
 		result = 0;
 	else if (result == -ESRCH)
