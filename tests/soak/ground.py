@@ -30,12 +30,13 @@ def hierarchy():
 
 class Ground:
     def __enter__(self):
-        built = build("gcc", "upmu", "tests/soak/soak_client")
+        built = build("gcc", "upmu", "tests/soak/soak_client", "tests/soak/soak_excess")
         self.folder = Path(tempfile.mkdtemp(prefix="upmu-soak-"))
         self.folder.chmod(0o755)
         # Copies, so that the build may change during a run.
         self.upmu = shutil.copy(built / "upmu", self.folder)
         self.client = shutil.copy(built / "tests/soak/soak_client", self.folder)
+        self.excess = shutil.copy(built / "tests/soak/soak_excess", self.folder)
         self.state = self.folder / "state"
         self.state.mkdir(0o700)
         self.cgroup = hierarchy() / cgroup_of("self") / f"upmu-soak-{os.getpid()}"

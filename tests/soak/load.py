@@ -16,6 +16,8 @@ from results import Case, Status, skipped
 
 SAMPLES = 200
 ARRIVALS_A_SECOND = 10
+# Born and ended halfway through. The memory that they take must be given back.
+BURST_THREADS = 20000
 # What each scheduler must have done, for the run to say anything about it.
 ACTIONS = {"freeze": "pause", "stop": "pause", "protect": "pause", "spread": "pin"}
 
@@ -127,6 +129,8 @@ class Soak:
             if now >= start + seconds * (taken + 1) / SAMPLES:
                 self.sample(now)
                 taken += 1
+                if taken == SAMPLES // 2:
+                    self.ground.start([self.ground.excess, "threads", BURST_THREADS])
             time.sleep(1 / ARRIVALS_A_SECOND)
         self.crowd.dismiss()
 
