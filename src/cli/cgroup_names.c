@@ -16,6 +16,8 @@
 #define SHORT_ID_LENGTH 12
 #define LEAST_UID_LENGTH 32
 #define MOST_KNOWN 4096
+/* All are forgotten this often, so that removed cgroups do not pile up. */
+#define KNOWN_FOR_NS (20 * NS_PER_SECOND)
 #define MOST_DOCKER_CONFIG_BYTES (1 << 20)
 /* A container's files may be written after its cgroup is made. */
 #define RETRY_NS (5 * NS_PER_SECOND)
@@ -284,8 +286,10 @@ const struct cgroup_name *cgroup_name_of(struct cgroup_namer *namer, const char 
 	if (known && (!known->retry_ns || cli_now_ns() < known->retry_ns))
 		return &known->name;
 	if (!known) {
-		if (namer->count == MOST_KNOWN)
+		if (namer->count == MOST_KNOWN || cli_now_ns() >= namer->expiry_ns) {
 			cgroup_namer_free(namer);
+			namer->expiry_ns = cli_now_ns() + KNOWN_FOR_NS;
+		}
 		known = cli_zeroed(1, sizeof *known);
 		known->path = cli_copy(path);
 		namer->count++;

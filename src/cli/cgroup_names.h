@@ -24,6 +24,7 @@ struct cgroup_namer {
 	const char *root;
 	void *known;
 	size_t count;
+	uint64_t expiry_ns;
 };
 
 /* `path` is from the hierarchy's root. The result lasts until the next call. */

@@ -8,6 +8,9 @@
 #include "os/tasks.h"
 
 #define LEAST_SWEEP 1024
+/* So that a burst of threads is forgotten on a machine that has gone quiet. */
+#define LONGEST_UNSWEPT_NS (10 * UPMU_NS_PER_SECOND)
+#define KEPT_NEWS 1024
 
 struct life {
 	uint64_t start_ns;
@@ -183,15 +186,21 @@ void upmu_names_catch_up(struct upmu_names_of_threads *names)
 	/* A hardware counter takes no other clock. Being preempted here would seem like sleep. */
 	if (upmu_os_now_ns() - now_ns < upmu_os_ticks_to_ns(1) / 10)
 		names->asleep_ns = asleep_ns;
-	if (names->threads.count >= names->next_sweep) {
+	if (names->threads.count >= names->next_sweep ||
+	    now_ns - names->swept_ns >= LONGEST_UNSWEPT_NS) {
 		upmu_table_filter(&names->threads, is_worth_keeping, names);
 		names->next_sweep = names->threads.count + LEAST_SWEEP;
+		names->swept_ns = now_ns;
 	}
 	if (names->news.count > 1)
 		qsort(names->news.items, names->news.count, sizeof *names->news.items,
 		      compare_news);
 	UPMU_EACH(news, names->news)
 		note(names, news);
+	if (names->news.capacity > KEPT_NEWS && names->news.count < names->news.capacity / 8) {
+		upmu_arena_free(&names->arena);
+		memset(&names->news, 0, sizeof names->news);
+	}
 	names->news.count = 0;
 }
 

@@ -23,6 +23,7 @@ struct upmu_names_of_threads {
 	uint64_t losses;
 	uint64_t asleep_ns; /* what CLOCK_BOOTTIME is ahead by */
 	size_t next_sweep;
+	uint64_t swept_ns;
 };
 
 void upmu_names_open(struct upmu_names_of_threads *names);

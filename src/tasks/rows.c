@@ -13,8 +13,9 @@
 #define BLURRED_NOTE "a context switch went unseen, so one stretch is not exactly this task's"
 #define GAP_NOTE "gap: a CPU left or arrived, and is counted from soon after it arrives"
 #define UNATTRIBUTED_NOTE                                                                          \
-	"what no task could be charged with: a buffer or the table was full, a switch left no "    \
-	"sample, or a task had gone or never had a counter"
+	"what no task could be charged with: a buffer was full, more threads ran than "            \
+	"max_threads "                                                                             \
+	"(262144 by default), a switch left no sample, or a task had gone or never had a counter"
 #define UNSEEN_NOTE "only this user's processes are counted; fix: run with CAP_PERFMON"
 #define TICKS_NOTE                                                                                 \
 	"idle time is from /proc/stat, in clock ticks; the rest is other users' or unseen"

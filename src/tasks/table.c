@@ -32,9 +32,13 @@ static void reindex(struct upmu_table *table)
 		*slot_of(table, upmu_table_at(table, i)) = (uint32_t)i + 1;
 }
 
-static bool grow(struct upmu_table *table)
+static bool is_mostly_empty(const struct upmu_table *table)
 {
-	size_t capacity = table->capacity ? 2 * table->capacity : LEAST_CAPACITY;
+	return table->capacity > KEPT_CAPACITY && table->count < table->capacity / 8;
+}
+
+static bool resize(struct upmu_table *table, size_t capacity)
+{
 	uint32_t *slots = malloc(2 * capacity * sizeof *slots);
 	char *items = slots ? realloc(table->items, capacity * table->item_bytes) : NULL;
 
@@ -59,7 +63,8 @@ void *upmu_table_find(const struct upmu_table *table, struct upmu_key key)
 
 void *upmu_table_add(struct upmu_table *table, struct upmu_key key)
 {
-	if (table->count == table->capacity && !grow(table))
+	if (table->count == table->capacity &&
+	    !resize(table, 2 * table->capacity ?: LEAST_CAPACITY))
 		return NULL;
 	void *item = upmu_table_at(table, table->count++);
 
@@ -82,11 +87,13 @@ void upmu_table_filter(struct upmu_table *table, bool (*keep)(void *item, void *
 		return;
 	table->count = kept;
 	reindex(table);
+	while (is_mostly_empty(table) && resize(table, table->capacity / 2))
+		continue;
 }
 
 void upmu_table_clear(struct upmu_table *table)
 {
-	if (table->capacity > KEPT_CAPACITY && table->count < table->capacity / 8) {
+	if (is_mostly_empty(table)) {
 		upmu_table_free(table);
 		return;
 	}

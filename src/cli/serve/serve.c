@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "cli/heap.h"
 #include "cli/output/escape.h"
 #include "cli/serve/collector.h"
 #include "cli/serve/http.h"
@@ -284,6 +285,7 @@ static int run_serve(struct option_parser *parser)
 	struct buffer announcement = {0};
 	int result = serve_config_parse(&server.config, parser);
 
+	heap_return_large_blocks();
 	if (!result)
 		result = start(&server, &announcement);
 	if (!result) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli/heap.h"
 #include "cli/output/terminal.h"
 #include "cli/top/top.h"
 
@@ -184,6 +185,7 @@ static int run_top(struct option_parser *parser)
 		                    "leave out -j, or sort and filter its output with jq",
 		                    "-j conflicts with -b, --sort and --filter");
 	top->namer.root = parser->root;
+	heap_return_large_blocks();
 	if (!result)
 		result = option_open_machine(parser, &request.options.machine);
 	if (!result)
