@@ -29,10 +29,23 @@ static void note_missed(struct upmu_audience *audience, struct upmu_refusal refu
 		audience->missed = refusal;
 }
 
-int upmu_audience_admit(struct upmu_audience *audience, int fd, bool must_wish)
+static struct upmu_heard_program *make_heard(const struct upmu_audience *audience)
 {
 	struct upmu_heard_program *heard =
 		malloc(sizeof *heard + audience->count * sizeof *heard->index);
+
+	if (!heard)
+		return NULL;
+	heard->caller = 0;
+	heard->entries_seen = 0;
+	for (size_t i = 0; i < audience->count; i++)
+		heard->index[i] = UNDEFINED;
+	return heard;
+}
+
+int upmu_audience_admit(struct upmu_audience *audience, int fd, bool must_wish)
+{
+	struct upmu_heard_program *heard = make_heard(audience);
 	/* Only the first refusal is kept, so the rest must not pile up. */
 	struct upmu_arena unwanted = {0};
 	struct upmu_refusal refusal = {0};
@@ -59,10 +72,6 @@ int upmu_audience_admit(struct upmu_audience *audience, int fd, bool must_wish)
 		note_missed(audience, refusal);
 		return upmu_os_is_shortage(result) ? result : 0;
 	}
-	heard->caller = 0;
-	heard->entries_seen = 0;
-	for (size_t i = 0; i < audience->count; i++)
-		heard->index[i] = UNDEFINED;
 	heard->next = audience->programs;
 	audience->programs = heard;
 	audience->program_count++;
@@ -72,7 +81,7 @@ int upmu_audience_admit(struct upmu_audience *audience, int fd, bool must_wish)
 
 static void learn_names(struct upmu_audience *audience, struct upmu_heard_program *heard)
 {
-	size_t count = upmu_board_event_count(heard->program.view.board);
+	size_t count = upmu_program_event_count(&heard->program);
 
 	for (; heard->entries_seen < count; heard->entries_seen++) {
 		struct upmu_board_entry entry =
@@ -184,6 +193,30 @@ static void prune(struct upmu_audience *audience)
 	audience->prune_at = audience->program_count + audience->program_count / 2 + FEWEST_BETWEEN;
 }
 
+/* Most of a forking command's children have ended by the time that they are taken in. */
+static bool read_if_ended(struct upmu_audience *audience, int fd)
+{
+	for (size_t i = 0; i < audience->count; i++)
+		if (audience->counters[i].plan->config[0] != UPMU_APP_TOTAL)
+			return false;
+	struct upmu_heard_program *heard = upmu_board_is_alive(fd) ? NULL : make_heard(audience);
+	bool can_read = heard && upmu_program_open_ended(&heard->program, fd);
+
+	if (can_read) {
+		read_program(audience, heard, true);
+		if (heard->program.has_failed_read)
+			note_missed(
+				audience,
+				(struct upmu_refusal){
+					"the counts of a process that had ended could not be read",
+					"count again"});
+		audience->has_heard_any = true;
+		close(fd);
+	}
+	free(heard);
+	return can_read;
+}
+
 /*
  * A process without /proc can send only its own description, which would keep it alive in our eyes
  * for as long as we held it. So we open another, and move the wishes to that.
@@ -192,7 +225,9 @@ static int admit_caller(struct upmu_audience *audience, int fd)
 {
 	char path[32];
 
-	if ((fcntl(fd, F_GETFL) & O_NONBLOCK) || fcntl(fd, F_GET_SEALS) < 0)
+	if (fcntl(fd, F_GETFL) & O_NONBLOCK)
+		return read_if_ended(audience, fd) ? 0 : upmu_audience_admit(audience, fd, false);
+	if (fcntl(fd, F_GET_SEALS) < 0)
 		return upmu_audience_admit(audience, fd, false);
 	snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
 	int ours = UPMU_NEW_FD(open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK));

@@ -77,6 +77,24 @@ int upmu_program_map(struct upmu_program *program, int fd, struct upmu_arena *ar
 	return 0;
 }
 
+bool upmu_program_open_ended(struct upmu_program *program, int fd)
+{
+	struct upmu_arena unwanted = {0};
+
+	*program = (struct upmu_program){.view.fd = fd};
+	bool is_sound = !check_board(fd, &program->view.cpu_count, &unwanted).why;
+	upmu_arena_free(&unwanted);
+	return is_sound;
+}
+
+static void read_unmapped(struct upmu_program *program, void *into, size_t bytes, size_t offset)
+{
+	if (pread(program->view.fd, into, bytes, (off_t)offset) == (ssize_t)bytes)
+		return;
+	memset(into, 0, bytes);
+	program->has_failed_read = true;
+}
+
 void upmu_program_unmap(struct upmu_program *program, bool sweep)
 {
 	if (sweep) {
@@ -90,13 +108,42 @@ void upmu_program_unmap(struct upmu_program *program, bool sweep)
 	close(program->view.fd);
 }
 
-struct upmu_board_entry upmu_program_entry(const struct upmu_program *program, size_t index)
+size_t upmu_program_event_count(struct upmu_program *program)
 {
-	struct upmu_board_entry entry =
-		upmu_board_directory(program->view.board, program->view.cpu_count)[index];
+	uint32_t count;
 
+	if (program->view.board)
+		return upmu_board_event_count(program->view.board);
+	read_unmapped(program, &count, sizeof count,
+	              offsetof(struct upmu_board_header, event_count));
+	return count < UPMU_APP_MAX_EVENTS ? count : UPMU_APP_MAX_EVENTS;
+}
+
+struct upmu_board_entry upmu_program_entry(struct upmu_program *program, size_t index)
+{
+	size_t cpu_count = program->view.cpu_count;
+	struct upmu_board_entry entry;
+
+	if (program->view.board)
+		entry = upmu_board_directory(program->view.board, cpu_count)[index];
+	else
+		read_unmapped(program, &entry, sizeof entry,
+		              upmu_board_keys_offset(cpu_count) - UPMU_DIRECTORY_BYTES +
+		                      index * sizeof entry);
 	entry.name[UPMU_APP_MAX_NAME] = entry.description[UPMU_APP_MAX_DESCRIPTION] = '\0';
 	return entry;
+}
+
+static uint64_t count_at(struct upmu_program *program, size_t offset)
+{
+	uint64_t count;
+
+	if (program->view.board)
+		return __atomic_load_n(
+			(const uint64_t *)((const char *)program->view.board + offset),
+			__ATOMIC_RELAXED);
+	read_unmapped(program, &count, sizeof count, offset);
+	return count;
 }
 
 /*
@@ -122,8 +169,7 @@ void upmu_program_add_counts(struct upmu_program *program, size_t index, uint64_
 				continue;
 			*filled |= is_first_page ? bit : 0;
 		}
-		counts[row / 2 < cpu_count ? row / 2 : cpu_count - 1] += __atomic_load_n(
-			(const uint64_t *)((const char *)program->view.board + slot),
-			__ATOMIC_RELAXED);
+		counts[row / 2 < cpu_count ? row / 2 : cpu_count - 1] +=
+			count_at(program, (size_t)slot);
 	}
 }

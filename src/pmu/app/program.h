@@ -10,17 +10,26 @@ struct upmu_program {
 	struct upmu_board_view view;
 	struct upmu_keys keys;
 	uint64_t filled_rows[2 * UPMU_MOST_BOARD_CPUS / 64]; /* half rows known not to be holes */
+	bool has_failed_read;                                /* of a board that is not mapped */
 };
 
 /* Checks and maps the board, and owns `fd` either way. Gives -EPROTO with the refusal. */
 int upmu_program_map(struct upmu_program *program, int fd, struct upmu_arena *arena,
                      struct upmu_refusal *refusal);
 
+/*
+ * For a program that has ended, whose board is read once: a mapping would cost more than the reads.
+ * Its keys cannot be read. Gives false, and leaves `fd` open, if the board is not a sound one.
+ */
+bool upmu_program_open_ended(struct upmu_program *program, int fd);
+
 /* Without `sweep`, as after a fork, the board and its locks are left as they are. */
 void upmu_program_unmap(struct upmu_program *program, bool sweep);
 
+size_t upmu_program_event_count(struct upmu_program *program);
+
 /* A copy that ends in NULs, whatever the board holds. */
-struct upmu_board_entry upmu_program_entry(const struct upmu_program *program, size_t index);
+struct upmu_board_entry upmu_program_entry(struct upmu_program *program, size_t index);
 
 /* Adds the event's count on each CPU to `counts`, which has `cpu_count` of them. */
 void upmu_program_add_counts(struct upmu_program *program, size_t index, uint64_t *counts,
