@@ -21,6 +21,7 @@ static struct {
 	double doubling;
 	double duty;
 	double solo_speed;
+	unsigned stalls; /* in a hundred stretches */
 	unsigned counts[VERB_COUNT];
 	unsigned innocents_blamed;
 } run;
@@ -114,6 +115,9 @@ static struct outcome simulate(double seconds)
 			double demand = seconds_of(stretch) * run.duty;
 			double steps =
 				demand * run.solo_speed * of_solo * model_noise(model, NOISE);
+			/* As when a host takes the victim's CPU away, unseen. */
+			if (run.stalls && random_below(&model->seed, 100) < run.stalls)
+				steps *= 0.3;
 			/* Progress comes in whole steps. */
 			uint64_t whole =
 				(uint64_t)(steps + (double)random_below(&model->seed, 1000) / 1000);
@@ -227,6 +231,21 @@ TEST(it_lets_go_when_throttling_stops_helping_and_remembers_the_culprit)
 	assert_int_equal(run.counts[ACT_BLAME], 1);
 }
 
+TEST(a_victims_stalls_do_not_free_the_culprit)
+{
+	unsigned releases = 0;
+
+	for (uint64_t seed = 1; seed <= 10; seed++) {
+		begin(seed, 1, 0, false);
+		run.doubling = HOG / 0.3;
+		simulate(2);
+		run.stalls = 8;
+		assert_between(simulate(10).victims[0], 0.95, 1);
+		releases += run.counts[ACT_RELEASE];
+	}
+	assert_in_range(releases, 0, 1);
+}
+
 TEST(an_idle_victim_is_not_a_slowed_one)
 {
 	begin(4, 1, 3, false);
@@ -317,6 +336,7 @@ int main(void)
 		cmocka_unit_test(where_there_is_nothing_to_gain_the_scope_keeps_its_time),
 		cmocka_unit_test(
 			it_lets_go_when_throttling_stops_helping_and_remembers_the_culprit),
+		cmocka_unit_test(a_victims_stalls_do_not_free_the_culprit),
 		cmocka_unit_test(an_idle_victim_is_not_a_slowed_one),
 		cmocka_unit_test(a_victim_that_slows_by_itself_costs_nobody),
 		cmocka_unit_test(coarse_progress_is_enough),

@@ -15,8 +15,13 @@
 #define COUNTS_IN_A_PROBE 20
 #define LEAST_DEMAND 0.01
 #define LEAST_SHARE 0.02
-/* The share of the allowed slowdown to aim for, so that noise does not take half the time over. */
-#define AIM 0.8
+#define MOST_SHARE 0.8
+/* The share of the allowed slowdown to aim for. Harm outlasts its window, through the caches. */
+#define AIM 0.65
+/* A share may fall at once, but one wild frame must not set the culprits free. */
+#define MOST_RISE 1.1
+/* While culprits are throttled, others who cost this share of the slowdown are sought too. */
+#define LOSS_TO_OTHERS 0.8
 #define SMOOTHING 0.15
 #define FRAMES_TO_JUDGE 6
 #define BREATH 0.02
@@ -90,7 +95,7 @@ static bool has_complaint(struct protect *protect, double threshold)
 static void set_share(struct protect *protect, double share, const char *reason,
                       struct decision *decision)
 {
-	protect->share = greater(LEAST_SHARE, lesser(share, AIM));
+	protect->share = greater(LEAST_SHARE, lesser(share, MOST_SHARE));
 	if (protect->share > 1.25 * protect->reported_share ||
 	    protect->share < 0.8 * protect->reported_share) {
 		protect->reported_share = protect->share;
@@ -103,7 +108,7 @@ static enum window begin_throttling(struct protect *protect, struct decision *de
 	if (protect->share == 0)
 		set_share(protect, AIM * protect->settings.slowdown / protect->complaint,
 		          "the victim is slowed", decision);
-	protect->frames = 0;
+	protect->frames = protect->harmful_frames = 0;
 	forget_probes(protect);
 	EACH_VICTIM(victim, protect)
 	victim->free = victim->held = (struct work){0};
@@ -210,7 +215,8 @@ static enum window after_probe(struct protect *protect, uint64_t now, double sec
 		victim->losses[0] = (solo - shared) / greater(solo, shared);
 		victim->loss_count += victim->loss_count < PROBES_KEPT;
 	}
-	if (!has_complaint(protect, protect->settings.slowdown * (protect->share > 0 ? AIM : 1)))
+	if (!has_complaint(protect,
+	                   protect->settings.slowdown * (protect->share > 0 ? LOSS_TO_OTHERS : 1)))
 		return WINDOW_FREE;
 	if (protect->share == 0 && protect->lineup.culprits) {
 		report_complaint(protect, decision);
@@ -257,28 +263,38 @@ static double share_allowed_by(const struct victim_state *victim, double slowdow
 {
 	double harm = 1 - speed_of(victim->free) / speed_of(victim->held);
 	/* What it loses to the others, and to refilling its caches, comes off the allowance. */
-	double lost_anyway = lesser(proven_loss(victim, 0), slowdown / 2);
+	double lost_anyway = lesser(proven_loss(victim, 0), AIM * slowdown / 2);
 
-	return harm > 0.9 * slowdown ? lesser(AIM, (AIM * slowdown - lost_anyway) / harm) : 1;
+	return harm > 0.9 * slowdown ? lesser(MOST_SHARE, (AIM * slowdown - lost_anyway) / harm)
+	                             : 1;
 }
 
 static enum window after_frame(struct protect *protect, uint64_t now, double seconds,
                                struct decision *decision)
 {
 	double share = 1;
-	bool is_needed = false;
+	bool is_needed = false, was_harmful = false;
 
 	EACH_VICTIM(victim, protect)
 	{
 		blend(&victim->free, victim->before);
 		blend(&victim->held, victim->window);
 		is_needed |= is_active(victim->window, seconds);
+		was_harmful |= victim->before.demand > 0 &&
+		               speed_of(victim->before) <
+		                       speed_of(victim->window) * (1 - protect->settings.slowdown);
 		if (is_active(victim->window, seconds) && victim->free.demand > 0)
 			share = lesser(share, share_allowed_by(victim, protect->settings.slowdown));
 	}
 	if (!is_needed)
 		return let_go(protect, "no victim has work to do", decision);
 
+	protect->harmful_frames =
+		(protect->harmful_frames << 1 | was_harmful) % (1U << FRAMES_TO_JUDGE);
+	/* A stall of the victim spoils the means for several frames, but has only one vote. */
+	if (share >= 1 && 2 * __builtin_popcount(protect->harmful_frames) >= FRAMES_TO_JUDGE &&
+	    protect->frames + 1 >= FRAMES_TO_JUDGE)
+		return WINDOW_FREE;
 	if (++protect->frames >= FRAMES_TO_JUDGE && share >= 1) {
 		/* If it never helped, they were the wrong ones. */
 		if (protect->frames == FRAMES_TO_JUDGE) {
@@ -296,7 +312,8 @@ static enum window after_frame(struct protect *protect, uint64_t now, double sec
 		return let_go(protect, "the culprits are to be found afresh", decision);
 	}
 	if (protect->frames >= FRAMES_TO_JUDGE / 2 && share < 1)
-		set_share(protect, share, "to keep the victim near its solo speed", decision);
+		set_share(protect, lesser(share, MOST_RISE * protect->share),
+		          "to keep the victim near its solo speed", decision);
 	/* The first frames must show whether others take the culprits' place. */
 	return protect->frames < FRAMES_TO_JUDGE || may_probe(protect, now, false) ? WINDOW_SOLO
 	                                                                           : WINDOW_FREE;
