@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: MIT
-"""checks: each check of the part load passes on a sound process, and fails on a planted fault."""
+"""checks: each check of load and limits passes on a sound process, and fails on a planted fault."""
 
 import os
 import signal
 import subprocess
 import sys
+from unittest import mock
 
+import limits
 import watch
 from exporting import Page, wait_for
 from ground import Ground, obstacle
@@ -95,6 +97,29 @@ def throttling(ground):
         yield notices(what, sound, look())
 
 
+def stated_limits(ground):
+    def judged(trial, **options):
+        limit = limits.trial.Limit(trial, ("UPMU_MAX_GROUP_EVENTS #",), **options)
+        with limits.Bench(ground.folder, ground.folder) as bench:
+            case = limits.judge(limit, bench)
+        return [case.detail] if case.status is Status.FAILED else []
+
+    def refusing(most, said="at most 64"):
+        return lambda _, size: said if size > most else None
+
+    def running(program):
+        return lambda bench, _: bench.finish(bench.start(sys.executable, "-c", program))
+
+    sound = judged(refusing(64))
+    yield notices("64 is not taken", sound, judged(refusing(63)))
+    yield notices("65 is taken", sound, judged(refusing(65)))
+    yield notices("64 is not named", sound, judged(refusing(64, "at most 640")))
+    yield notices("MemoryError", sound, judged(running("bytearray(1 << 29)")))
+    yield notices("ended by SIGKILL", sound, judged(running("while 1: pass"), cpu_seconds=1))
+    with mock.patch.dict(limits.manual.PAGES, {"a": "# LIMITS\nIt takes 7.\n"}, clear=True):
+        yield notices("a:2: 7", [], list(limits.manual.unread_numbers()))
+
+
 def run():
     if reason := obstacle():
         yield skipped("checks", reason)
@@ -104,4 +129,5 @@ def run():
         for gauge, leak in LEAKS.items():
             yield notices(f"{gauge} grew", sound, growth_with(ground, leak))
         yield from totals()
+        yield from stated_limits(ground)
         yield from throttling(ground)

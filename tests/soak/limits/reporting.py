@@ -43,8 +43,9 @@ def files(bench, size):
 
 @limit("files, # values", has_edge=False, mib=4096, cpu_seconds=300)
 def values(bench, size):
-    rows = "".join(f'{{"interval":T,"counter-value":1,"event":"{i}"}}\n' for i in range(100))
-    return feed(bench, (rows.replace("T", str(time + 1)) for time in range(size // 100 + 1)))
+    # A line gives two: its CPU's, and the sum.
+    row = '{{"interval":{},"cpu":"0","counter-value":1,"event":"a"}}\n'
+    return feed(bench, map(row.format, range(1, size // 2 + 2)))
 
 
 @limit("values and # names", has_edge=False, mib=2048, cpu_seconds=30)
