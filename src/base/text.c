@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "base/text.h"
+#include "base/order.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -96,11 +97,6 @@ int upmu_parse_real(const char *text, double *number)
 
 #define LONGEST_NAME (sizeof((struct upmu_nearest *)0)->best - 1)
 
-static unsigned least(unsigned first, unsigned second)
-{
-	return first < second ? first : second;
-}
-
 /* Insertions, deletions, changes and swaps of neighbours. */
 static unsigned edit_distance(const char *from, const char *to)
 {
@@ -114,10 +110,11 @@ static unsigned edit_distance(const char *from, const char *to)
 
 		row[0] = (unsigned)i;
 		for (size_t j = 1; j <= to_length; j++) {
-			row[j] = least(least(above[j], row[j - 1]) + 1,
-			               above[j - 1] + (lower(from[i - 1]) != lower(to[j - 1])));
+			row[j] = (unsigned)upmu_least(
+				upmu_least(above[j], row[j - 1]) + 1,
+				above[j - 1] + (lower(from[i - 1]) != lower(to[j - 1])));
 			if (i > 1 && j > 1 && from[i - 1] == to[j - 2] && from[i - 2] == to[j - 1])
-				row[j] = least(row[j], older[j - 2] + 1);
+				row[j] = (unsigned)upmu_least(row[j], older[j - 2] + 1);
 		}
 	}
 	return rows[from_length % 3][to_length];

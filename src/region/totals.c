@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/order.h"
 #include "region/regions.h"
 
 #define NEVER_RAN                                                                                  \
@@ -181,16 +182,11 @@ static void qualify(struct upmu_regions *regions, struct upmu_result_row *result
 	}
 }
 
-static int compare_numbers(int64_t first, int64_t second)
-{
-	return (first > second) - (first < second);
-}
-
 static int compare_threads(const struct upmu_seen_row *first, const struct upmu_seen_row *second)
 {
-	int order = compare_numbers(first->thread->pid, second->thread->pid);
+	int order = UPMU_COMPARE(first->thread->pid, second->thread->pid);
 
-	return order ? order : compare_numbers(first->thread->tid, second->thread->tid);
+	return order ? order : UPMU_COMPARE(first->thread->tid, second->thread->tid);
 }
 
 static int by_name_and_thread(const void *first, const void *second)
@@ -199,16 +195,16 @@ static int by_name_and_thread(const void *first, const void *second)
 	int order = strcmp(a->name, b->name);
 
 	order = order ? order : compare_threads(a, b);
-	return order ? order : compare_numbers((int64_t)a->index, (int64_t)b->index);
+	return order ? order : UPMU_COMPARE(a->index, b->index);
 }
 
 static int by_first_use(const void *first, const void *second)
 {
 	const struct upmu_result_row *a = first, *b = second;
-	int order = compare_numbers((int64_t)a->order, (int64_t)b->order);
+	int order = UPMU_COMPARE(a->order, b->order);
 
-	order = order ? order : compare_numbers(a->region.pid, b->region.pid);
-	return order ? order : compare_numbers(a->region.tid, b->region.tid);
+	order = order ? order : UPMU_COMPARE(a->region.pid, b->region.pid);
+	return order ? order : UPMU_COMPARE(a->region.tid, b->region.tid);
 }
 
 /* Makes one result of these rows. A thread has several for a region if it called exec. */

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/order.h"
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/files.h"
@@ -48,11 +49,6 @@ static void drop_threads(struct upmu_counted_thread **threads, size_t count)
 	free(threads);
 }
 
-static int compare_tids(const void *first, const void *second)
-{
-	return *(const pid_t *)first - *(const pid_t *)second;
-}
-
 /* Ascending, and none if the process has gone. */
 static upmu_tids list_threads(struct scanner *scanner, pid_t pid)
 {
@@ -60,7 +56,7 @@ static upmu_tids list_threads(struct scanner *scanner, pid_t pid)
 
 	upmu_os_list_threads(&scanner->scratch, pid, &tids);
 	if (tids.count > 1)
-		qsort(tids.items, tids.count, sizeof *tids.items, compare_tids);
+		qsort(tids.items, tids.count, sizeof *tids.items, upmu_compare_pids);
 	return tids;
 }
 

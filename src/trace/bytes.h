@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/order.h"
+
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "trace is read in place");
 
 static inline uint16_t upmu_load16(const void *bytes)
@@ -29,16 +31,6 @@ static inline uint64_t upmu_load64(const void *bytes)
 
 	memcpy(&number, bytes, sizeof number);
 	return number;
-}
-
-static inline uint64_t upmu_least(uint64_t first, uint64_t second)
-{
-	return first < second ? first : second;
-}
-
-static inline uint64_t upmu_most(uint64_t first, uint64_t second)
-{
-	return first > second ? first : second;
 }
 
 /* Bits `high` down to `low`, as Arm's manuals number them. */

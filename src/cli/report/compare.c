@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/order.h"
 #include "cli/report/output.h"
 
 #define MOST_ROWS 1000
@@ -134,13 +135,13 @@ void put_comparison(struct buffer *out, struct report_data *data)
 
 	find_pairs(data, &pairs);
 	put_json_array(out, "comparison");
-	for (size_t i = 0; i < at_most(pairs.count, MOST_ROWS); i++) {
+	for (size_t i = 0; i < upmu_least(pairs.count, MOST_ROWS); i++) {
 		put_pair(out, pairs.all[i], false);
 		if (has_rates(pairs.all[i], 0) && has_rates(pairs.all[i], 1))
 			put_pair(out, pairs.all[i], true);
 	}
 	buffer_char(out, ']');
 	put_json_number(out, "comparisonsLeftOut",
-	                (double)(pairs.count - at_most(pairs.count, MOST_ROWS)));
+	                (double)(pairs.count - upmu_least(pairs.count, MOST_ROWS)));
 	free(pairs.all);
 }

@@ -41,9 +41,4 @@ static inline void put_json_array(struct buffer *out, const char *key)
 	buffer_char(out, '[');
 }
 
-static inline size_t at_most(size_t count, size_t most)
-{
-	return count < most ? count : most;
-}
-
 #endif

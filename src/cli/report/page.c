@@ -2,6 +2,7 @@
 /* The page: the files of page/, around the figures as JSON. */
 #include <math.h>
 
+#include "base/order.h"
 #include "cli/output/escape.h"
 #include "cli/report/output.h"
 
@@ -98,7 +99,7 @@ static void put_measure(struct buffer *out, const struct measure *measure)
 	}
 	put_json_number(out, "consumerCount", (double)parts->count);
 	put_json_array(out, "consumers");
-	for (size_t i = 0; i < at_most(parts->count, MOST_CONSUMERS); i++) {
+	for (size_t i = 0; i < upmu_least(parts->count, MOST_CONSUMERS); i++) {
 		put_json_item(out, "{");
 		put_figures(out, parts->all[i]);
 		buffer_char(out, '}');
@@ -108,7 +109,7 @@ static void put_measure(struct buffer *out, const struct measure *measure)
 
 static void put_tables(struct buffer *out, struct report_data *data, bool compares)
 {
-	size_t shown = at_most(data->measures.count, MOST_MEASURES);
+	size_t shown = upmu_least(data->measures.count, MOST_MEASURES);
 
 	put_json_number(out, "version", DATA_VERSION);
 	put_files(out, data);

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/order.h"
 #include "cli/output/escape.h"
 #include "cli/report/output.h"
 
@@ -154,7 +155,7 @@ static void put_track(struct trace *trace, const struct measure *measure, const 
 
 static void put_measure(struct trace *trace, const struct measure *measure)
 {
-	size_t shown = at_most(measure->consumers.count, MOST_CONSUMERS);
+	size_t shown = upmu_least(measure->consumers.count, MOST_CONSUMERS);
 
 	buffer_format(&trace->name, "%s, in %s", measure->event, measure->clock->input->name);
 	if (shown < measure->consumers.count)

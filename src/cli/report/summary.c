@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/order.h"
 #include "cli/report/data.h"
 
 #define STEPS_SAMPLED 1001
@@ -69,7 +70,7 @@ static int ascending(const void *first, const void *second)
 {
 	double one = *(const double *)first, other = *(const double *)second;
 
-	return (one > other) - (one < other);
+	return UPMU_COMPARE(one, other);
 }
 
 /* The lower median, leaving out each run's last tick, which the command's end cuts short. */
@@ -240,7 +241,7 @@ static int longest_paused_first(const void *first, const void *second)
 			  *other = *(struct lane *const *)second;
 	int order = ascending(&other->paused_seconds, &one->paused_seconds);
 
-	return order ? order : (one->index > other->index) - (one->index < other->index);
+	return order ? order : UPMU_COMPARE(one->index, other->index);
 }
 
 void summarise_data(struct report_data *data)

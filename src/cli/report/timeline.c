@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/order.h"
 #include "cli/output/escape.h"
 #include "cli/report/output.h"
 
@@ -176,7 +177,7 @@ static void put_chart(struct buffer *out, const struct measure *measure, size_t 
 	put_json_array(out, "lines");
 	if (measure->whole)
 		put_line(out, measure, measure->whole, &columns, first);
-	for (size_t i = 0; i < at_most(measure->consumers.count, MOST_LINES - !!measure->whole);
+	for (size_t i = 0; i < upmu_least(measure->consumers.count, MOST_LINES - !!measure->whole);
 	     i++)
 		if (!measure->whole || measure->consumers.all[i]->totals.mean != 0)
 			put_line(out, measure, measure->consumers.all[i], &columns, first);
@@ -191,7 +192,7 @@ static void put_heat_map(struct buffer *out, const struct measure *measure, size
 	begin_plot(out, measure, &columns);
 	put_json_number(out, "rowCount", (double)measure->places.count);
 	put_json_array(out, "lines");
-	for (size_t i = 0; i < at_most(measure->places.count, MOST_HEAT_ROWS); i++)
+	for (size_t i = 0; i < upmu_least(measure->places.count, MOST_HEAT_ROWS); i++)
 		put_line(out, measure, measure->places.all[i], &columns, GREATEST);
 	buffer_text(out, "]}");
 	free(columns.all);
@@ -224,7 +225,7 @@ static size_t put_plots(struct buffer *out, const struct report_data *data, stru
 		if (any_has_rates(&data->measures.all[i]->places) && ++maps <= MOST_HEAT_MAPS)
 			put_heat_map(out, data->measures.all[i], detail.heat_columns);
 	buffer_char(out, ']');
-	return charts - at_most(charts, MOST_CHARTS) + maps - at_most(maps, MOST_HEAT_MAPS);
+	return charts - upmu_least(charts, MOST_CHARTS) + maps - upmu_least(maps, MOST_HEAT_MAPS);
 }
 
 /* A mark is [start, end, count, seconds paused, text]. Its first decision speaks for the rest. */

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/order.h"
 #include "base/text.h"
 #include "cli/output/escape.h"
 
@@ -12,7 +13,7 @@ static int compare_key(const struct series_row *row, const struct buffer *key)
 	size_t shorter = row->key_length < key->length ? row->key_length : key->length;
 	int order = shorter ? memcmp(row->labels, key->data, shorter) : 0;
 
-	return order ? order : (row->key_length > key->length) - (row->key_length < key->length);
+	return order ? order : UPMU_COMPARE(row->key_length, key->length);
 }
 
 /* Gives the row's place, or else the place that it would have. */

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/order.h"
 #include "base/text.h"
 
 #define FIRST_SLOTS 64
@@ -34,7 +35,7 @@ static int compare_ranks(const void *first, const void *second)
 
 	if (a->group != b->group)
 		return a->group < b->group ? -1 : 1;
-	return (a->key > b->key) - (a->key < b->key);
+	return UPMU_COMPARE(a->key, b->key);
 }
 
 /* SplitMix64's finaliser, since keys are often consecutive numbers or aligned addresses. */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "cli/stat/run.h"
+#include "base/order.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -45,11 +46,6 @@ struct run {
 static uint64_t after_ms(uint64_t from_ns, long ms)
 {
 	return ms > 0 ? from_ns + (uint64_t)ms * NS_PER_MS : NEVER;
-}
-
-static uint64_t earlier(uint64_t a, uint64_t b)
-{
-	return a < b ? a : b;
 }
 
 /* If the first start is held up, the counters and the clock can simply begin again. */
@@ -178,8 +174,8 @@ static bool is_over(const struct run *run)
 
 static int wait_for_work(struct run *run, struct pollfd ready[static WAIT_COUNT])
 {
-	uint64_t deadline_ns = earlier(earlier(run->delay_end_ns, run->next_interval_ns),
-	                               earlier(run->timeout_ns, run->task_check_ns));
+	uint64_t deadline_ns = upmu_least(upmu_least(run->delay_end_ns, run->next_interval_ns),
+	                                  upmu_least(run->timeout_ns, run->task_check_ns));
 	struct timespec left = {0};
 
 	ready[WAIT_SIGNALS] = (struct pollfd){run->job->signals.fd, POLLIN, 0};

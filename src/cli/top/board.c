@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "cli/top/board.h"
+#include "base/order.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -161,7 +162,7 @@ static int compare_in_column(const struct board *board, const struct board_row *
 	}
 	if (isnan(x) || isnan(y))
 		return !!isnan(x) - !!isnan(y);
-	return sign * ((x < y) - (x > y));
+	return sign * (UPMU_COMPARE(y, x));
 }
 
 static int compare_rows(const void *first, const void *second, void *board)
@@ -171,7 +172,7 @@ static int compare_rows(const void *first, const void *second, void *board)
 		a->kind != b->kind ? (int)a->kind - (int)b->kind : compare_in_column(board, a, b);
 
 	if (!order)
-		order = (a->cpu_ns < b->cpu_ns) - (a->cpu_ns > b->cpu_ns);
+		order = UPMU_COMPARE(b->cpu_ns, a->cpu_ns);
 	return order ? order : a->id - b->id;
 }
 

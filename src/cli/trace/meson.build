@@ -3,6 +3,8 @@ cli_sources += files(
   'decode/elements.c',
   'decode/packets.c',
   'decode/summary.c',
+  'input.c',
+  'progress.c',
   'trace.c',
   'troubles.c',
 )

@@ -3,8 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/order.h"
 #include "cli/output/escape.h"
-#include "cli/trace/trace.h"
+#include "cli/trace/troubles.h"
 
 #define MOST_LISTED 20
 
@@ -20,8 +21,6 @@ struct damage {
 	uint64_t offset;
 	int trace_id;
 };
-
-#define COMPARE(first, second) (((first) > (second)) - ((first) < (second)))
 
 static void note_gap(struct troubles *troubles, uint32_t space, uint64_t address)
 {
@@ -45,9 +44,9 @@ static void note_gap(struct troubles *troubles, uint32_t space, uint64_t address
 
 static int compare_damages(const struct damage *first, const struct damage *second)
 {
-	return COMPARE(first->buffer, second->buffer)
-	               ?: COMPARE(first->offset, second->offset)
-	                          ?: COMPARE(first->trace_id, second->trace_id);
+	return UPMU_COMPARE(first->buffer, second->buffer)
+	               ?: UPMU_COMPARE(first->offset, second->offset)
+	                          ?: UPMU_COMPARE(first->trace_id, second->trace_id);
 }
 
 static void note_damage(struct troubles *troubles, struct damage damage)
@@ -81,8 +80,8 @@ static int compare_causes(const void *left, const void *right)
 {
 	const struct gap_cause *first = left, *second = right;
 
-	return COMPARE(second->count, first->count)
-	               ?: COMPARE(first->lowest_address, second->lowest_address)
+	return UPMU_COMPARE(second->count, first->count)
+	               ?: UPMU_COMPARE(first->lowest_address, second->lowest_address)
 	                          ?: strcmp(first->name ?: "", second->name ?: "");
 }
 

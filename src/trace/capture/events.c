@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/order.h"
 #include "os/clock.h"
 #include "trace/bytes.h"
 #include "trace/capture/capture.h"
@@ -223,11 +224,6 @@ static int attach_everywhere(struct upmu_capture *capture, pid_t tid, bool is_ne
 	return channel ? attach(capture, channel, tid, is_newcomer) : UPMU_FAIL_MEMORY();
 }
 
-static int compare_tids(const void *first, const void *second)
-{
-	return *(const pid_t *)first - *(const pid_t *)second;
-}
-
 /* Attaches to each of the target's threads that is not yet known. */
 static int attach_round(struct upmu_capture *capture)
 {
@@ -244,10 +240,10 @@ static int attach_round(struct upmu_capture *capture)
 			result = upmu_fail_system(-listed, "list a process's threads");
 	}
 	if (known)
-		qsort(capture->threads.items, known, sizeof(pid_t), compare_tids);
+		qsort(capture->threads.items, known, sizeof(pid_t), upmu_compare_pids);
 	UPMU_EACH(tid, found) {
 		if (result < 0 || (known && bsearch(tid, capture->threads.items, known, sizeof *tid,
-		                                    compare_tids)))
+		                                    upmu_compare_pids)))
 			continue;
 		result = UPMU_PUSH(&plan->arena, capture->threads, *tid)
 		                 ? attach_everywhere(capture, *tid, known && plan->inherits)

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/order.h"
 #include "trace/bytes.h"
 
 /* Past this many, a new mapping is taken to replace one. That costs speed, but never the result. */
@@ -29,7 +30,7 @@ static int compare_tids(const void *tid, const void *thread)
 {
 	pid_t wanted = *(const pid_t *)tid, found = ((const struct upmu_thread *)thread)->tid;
 
-	return (wanted > found) - (wanted < found);
+	return UPMU_COMPARE(wanted, found);
 }
 
 struct upmu_thread *upmu_spaces_thread(const struct upmu_spaces *spaces, pid_t tid)

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "base/order.h"
 #include "trace/container/perf_layout.h"
 #include "trace/recording.h"
 
@@ -100,8 +101,6 @@ int upmu_perf_note_chunk(struct upmu_perf *perf, const struct upmu_perf_auxtrace
 
 void upmu_perf_build_spaces(struct upmu_perf *perf);
 void upmu_perf_build_buffers(struct upmu_perf *perf);
-
-#define UPMU_COMPARE(first, second) (((first) > (second)) - ((first) < (second)))
 
 #define UPMU_SORT(vector, compare)                                                                 \
 	((vector).count ? qsort((vector).items, (vector).count, sizeof *(vector).items, compare)   \

@@ -3,7 +3,10 @@
 #include <unistd.h>
 
 #include "cli/trace/decode/lines.h"
+#include "cli/trace/input.h"
+#include "cli/trace/progress.h"
 #include "cli/trace/trace.h"
+#include "cli/trace/troubles.h"
 
 /* What a pipe holds, and little enough to stay in the cache. */
 #define WRITE_BYTES ((size_t)64 * 1024)

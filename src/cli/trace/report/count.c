@@ -2,8 +2,9 @@
 /* Adds a recording's elements to a profile. */
 #include <stdlib.h>
 
+#include "cli/trace/progress.h"
 #include "cli/trace/report/stacks.h"
-#include "cli/trace/trace.h"
+#include "cli/trace/troubles.h"
 
 #define CACHE_BITS 16
 #define TRACE_IDS 128

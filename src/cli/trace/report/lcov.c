@@ -116,7 +116,7 @@ static int compare_entries(const void *first, const void *second)
 	const struct entry *a = first;
 	const struct entry *b = second;
 
-	return a->line != b->line || !a->name ? COMPARE(a->line, b->line)
+	return a->line != b->line || !a->name ? UPMU_COMPARE(a->line, b->line)
 	                                      : strcmp(a->name, b->name);
 }
 

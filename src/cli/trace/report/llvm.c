@@ -86,8 +86,8 @@ static bool is_writable(const char *name)
 
 static int compare_calls(const void *first, const void *second)
 {
-	return COMPARE(((const struct call *)first)->address,
-	               ((const struct call *)second)->address);
+	return UPMU_COMPARE(((const struct call *)first)->address,
+	                    ((const struct call *)second)->address);
 }
 
 static void add_targets(struct line *line, const struct map *calls, uint64_t address, uint64_t end)
@@ -155,8 +155,8 @@ static int compare_spots(const void *first, const void *second)
 	const struct spot *a = first;
 	const struct spot *b = second;
 
-	return a->offset != b->offset ? COMPARE(a->offset, b->offset)
-	                              : COMPARE(a->discriminator, b->discriminator);
+	return a->offset != b->offset ? UPMU_COMPARE(a->offset, b->offset)
+	                              : UPMU_COMPARE(a->discriminator, b->discriminator);
 }
 
 static int compare_bodies(const void *first, const void *second)
@@ -165,7 +165,7 @@ static int compare_bodies(const void *first, const void *second)
 	const struct body *b = second;
 	int order = compare_spots(a, b);
 
-	order = order ? order : COMPARE(b->total, a->total);
+	order = order ? order : UPMU_COMPARE(b->total, a->total);
 	return order ? order : strcmp(a->name, b->name);
 }
 

@@ -6,9 +6,8 @@
 #include <upmu/symbols.h>
 #include <upmu/trace.h>
 
+#include "base/order.h"
 #include "cli/trace/report/map.h"
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 struct function {
 	struct file *file; /* NULL for a mark in a stack, and for code that lies in no file */

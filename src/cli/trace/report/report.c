@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/trace/decode/lines.h"
+#include "cli/trace/input.h"
 #include "cli/trace/report/output.h"
 #include "cli/trace/report/stacks.h"
 #include "cli/trace/trace.h"

@@ -11,8 +11,8 @@ struct level {
 
 static int compare_levels(const void *first, const void *second)
 {
-	return COMPARE(((const struct level *)first)->address,
-	               ((const struct level *)second)->address);
+	return UPMU_COMPARE(((const struct level *)first)->address,
+	                    ((const struct level *)second)->address);
 }
 
 struct runs runs_of(const struct file *file)

@@ -34,11 +34,11 @@ static int compare_rows(const void *first, const void *second)
 {
 	const struct function *a = *(struct function *const *)first;
 	const struct function *b = *(struct function *const *)second;
-	int order = COMPARE(b->instructions, a->instructions);
+	int order = UPMU_COMPARE(b->instructions, a->instructions);
 
 	order = order ? order : strcmp(a->name, b->name);
 	order = order ? order : strcmp(file_name_of(a), file_name_of(b));
-	return order ? order : COMPARE(a->address, b->address);
+	return order ? order : UPMU_COMPARE(a->address, b->address);
 }
 
 static struct rows gather(struct profile *profile)
