@@ -3,8 +3,7 @@
  * Running commands, and being interrupted meanwhile. Signals are blocked and read from a
  * descriptor. No handler is installed, so a command gets the dispositions that upmu was given.
  */
-#ifndef UPMU_CLI_CHILD_H
-#define UPMU_CLI_CHILD_H
+#pragma once
 
 #include "cli/cli.h"
 
@@ -42,5 +41,3 @@ void child_close(struct child *child);
 
 /* Runs `script` with /bin/sh, and returns its status or CLI_FAILED. */
 int run_shell(const char *script, struct signals *signals);
-
-#endif

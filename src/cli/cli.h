@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* What every subcommand shares: its entry in the table, failures, memory and the machine. */
-#ifndef UPMU_CLI_CLI_H
-#define UPMU_CLI_CLI_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -71,5 +70,3 @@ void *cli_grow(void *array, size_t count, size_t item_size);
 
 /* CLOCK_MONOTONIC. */
 uint64_t cli_now_ns(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* A list of subcommands: upmu's own, or those of one such as `upmu trace`. */
-#ifndef UPMU_CLI_FAMILY_H
-#define UPMU_CLI_FAMILY_H
+#pragma once
 
 #include "cli/output/buffer.h"
 
@@ -16,5 +15,3 @@ struct family {
 void family_describe(const struct family *family, struct buffer *out);
 
 int family_run(const struct family *family, const char *name, char **arguments, const char *root);
-
-#endif

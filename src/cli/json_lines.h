@@ -13,8 +13,7 @@
  *		json_lines_fail(&lines);
  *	json_lines_free(&lines);
  */
-#ifndef UPMU_CLI_JSON_LINES_H
-#define UPMU_CLI_JSON_LINES_H
+#pragma once
 
 #include "cli/json_value.h"
 #include "cli/output/buffer.h"
@@ -74,5 +73,3 @@ int json_lines_fail(const struct json_lines *lines);
 
 /* Leaves the descriptor open. */
 void json_lines_free(struct json_lines *lines);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Parsed JSON. jansson does the work, and is loaded on first need. */
-#ifndef UPMU_CLI_JSON_VALUE_H
-#define UPMU_CLI_JSON_VALUE_H
+#pragma once
 
 #include "cli/cli.h"
 
@@ -37,5 +36,3 @@ static inline double json_number_at(const struct json_t *object, const char *key
 {
 	return json_value_number(json_value_member(object, key));
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Options, parsed and described from one table. */
-#ifndef UPMU_CLI_OPTIONS_H
-#define UPMU_CLI_OPTIONS_H
+#pragma once
 
 #include "cli/cli.h"
 
@@ -58,5 +57,3 @@ bool scan_number(const char **text, long least, long most, long *number);
 
 /* Opens the machine that --root or $UPMU_ROOT names. */
 int option_open_machine(const struct option_parser *parser, struct upmu_machine **machine);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* A running mean and variance, by Welford's method. */
-#ifndef UPMU_CLI_SERIES_H
-#define UPMU_CLI_SERIES_H
+#pragma once
 
 #include <stddef.h>
 
@@ -19,5 +18,3 @@ double series_error(const struct series *series);
 double series_spread(const struct series *series);
 
 double square_root(double number);
-
-#endif

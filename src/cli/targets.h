@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Processes, threads and cgroups that the user names. */
-#ifndef UPMU_CLI_TARGETS_H
-#define UPMU_CLI_TARGETS_H
+#pragma once
 
 #include "cli/name_list.h"
 #include "cli/options.h"
@@ -36,5 +35,3 @@ struct task_watch {
 void task_watch_open(struct task_watch *watch, const struct pid_list *list, bool threads);
 bool task_watch_all_ended(struct task_watch *watch);
 void task_watch_close(struct task_watch *watch);
-
-#endif

@@ -12,8 +12,7 @@
  * test that caused it. UPMU_TEST=NAME runs that test alone and in place, for a debugger.
  * cmocka's own TAP is not used, because it has no room for a skip's reason.
  */
-#ifndef UPMU_TESTS_CHECK_H
-#define UPMU_TESTS_CHECK_H
+#pragma once
 
 #include <errno.h>
 #include <limits.h>
@@ -223,5 +222,3 @@ static inline int check_run(const struct CMUnitTest *tests, size_t count)
 		ok &= check_report(&tests[i], i + 1, outcome);
 	return !ok;
 }
-
-#endif

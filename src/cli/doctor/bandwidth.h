@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Moving a known number of bytes to and from DRAM, as fast as every CPU together can. */
-#ifndef UPMU_CLI_DOCTOR_BANDWIDTH_H
-#define UPMU_CLI_DOCTOR_BANDWIDTH_H
+#pragma once
 
 #include "cli/cli.h"
 
@@ -24,5 +23,3 @@ int bandwidth_prepare(void);
 double bandwidth_stream(void);
 /* Frees the buffers. */
 struct bandwidth bandwidth_finish(void);
-
-#endif

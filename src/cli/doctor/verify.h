@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* upmu doctor --verify: counters checked against workloads whose true counts are known. */
-#ifndef UPMU_CLI_DOCTOR_VERIFY_H
-#define UPMU_CLI_DOCTOR_VERIFY_H
+#pragma once
 
 #include "cli/cli.h"
 
@@ -18,5 +17,3 @@ extern const size_t check_count;
 
 /* Prints a row for each check. Returns 1 if any is out of its tolerance, 0 or CLI_FAILED. */
 int verify_counters(struct upmu_machine *machine, bool json);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Text built in memory and written in one call. Numbers ignore the locale. */
-#ifndef UPMU_CLI_OUTPUT_BUFFER_H
-#define UPMU_CLI_OUTPUT_BUFFER_H
+#pragma once
 
 #include <string.h>
 
@@ -77,5 +76,3 @@ int buffer_print(struct buffer *buffer);
 void buffer_say(struct buffer *buffer);
 
 int fail_write(const char *destination, int error);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Names come from users and other processes. Whatever bytes they hold, they must stay text. */
-#ifndef UPMU_CLI_OUTPUT_ESCAPE_H
-#define UPMU_CLI_OUTPUT_ESCAPE_H
+#pragma once
 
 #include "cli/output/buffer.h"
 
@@ -21,5 +20,3 @@ void put_json_string(struct buffer *out, const char *text);
 void escape_csv(struct buffer *out, const char *text, bool keep_newlines);
 /* Quotes the field that began at `start` if it holds the separator, a quote or a newline. */
 void quote_csv_field(struct buffer *out, size_t start, const char *separator);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Colour, wrapped paragraphs and footnotes, for output that people read. */
-#ifndef UPMU_CLI_OUTPUT_TERMINAL_H
-#define UPMU_CLI_OUTPUT_TERMINAL_H
+#pragma once
 
 #include "cli/output/buffer.h"
 
@@ -37,5 +36,3 @@ struct footnotes {
 size_t footnote_number(struct footnotes *footnotes, const char *text);
 void put_footnotes(struct buffer *out, const struct footnotes *footnotes, const char *prefix);
 void footnotes_free(struct footnotes *footnotes);
-
-#endif

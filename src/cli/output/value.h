@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Values and refusals, written the same way by every subcommand. */
-#ifndef UPMU_CLI_OUTPUT_VALUE_H
-#define UPMU_CLI_OUTPUT_VALUE_H
+#pragma once
 
 #include "cli/output/buffer.h"
 
@@ -25,5 +24,3 @@ void put_value(struct buffer *out, const struct upmu_value *value, unsigned deci
 
 /* A line for each of the two that is not empty. */
 void put_why_and_fix(struct buffer *out, const char *indent, const char *why, const char *fix);
-
-#endif

@@ -6,8 +6,7 @@
  *	measure  one event on one clock
  *	track    a measure's values for the whole, one place or one consumer
  */
-#ifndef UPMU_CLI_REPORT_DATA_H
-#define UPMU_CLI_REPORT_DATA_H
+#pragma once
 
 #include "cli/json_lines.h"
 #include "cli/series.h"
@@ -228,5 +227,3 @@ struct rate_walk {
 
 /* The rate in the measure's rate_unit, or NaN in a gap. `tick` must not fall between calls. */
 double rate_at(struct rate_walk *walk, size_t tick);
-
-#endif

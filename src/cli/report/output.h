@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The forms that a report takes. */
-#ifndef UPMU_CLI_REPORT_OUTPUT_H
-#define UPMU_CLI_REPORT_OUTPUT_H
+#pragma once
 
 #include "cli/output/value.h"
 #include "cli/report/data.h"
@@ -40,5 +39,3 @@ static inline void put_json_array(struct buffer *out, const char *key)
 	put_json_key(out, key);
 	buffer_char(out, '[');
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* One event's value in one place. */
-#ifndef UPMU_CLI_STAT_CELL_H
-#define UPMU_CLI_STAT_CELL_H
+#pragma once
 
 #include "cli/cli.h"
 
@@ -18,5 +17,3 @@ static inline bool has_value(const struct cell *cell)
 {
 	return cell->part_count && cell->value.quality != UPMU_UNAVAILABLE;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* What the user asked of `upmu stat`. */
-#ifndef UPMU_CLI_STAT_CONFIG_H
-#define UPMU_CLI_STAT_CONFIG_H
+#pragma once
 
 #include <upmu/metric.h>
 
@@ -101,5 +100,3 @@ static inline bool counts_every_thread(const struct stat_config *config)
 {
 	return config->all_cpus && config->split == SPLIT_THREAD;
 }
-
-#endif

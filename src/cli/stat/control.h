@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* --control: perf's protocol for turning counting on and off from outside. */
-#ifndef UPMU_CLI_STAT_CONTROL_H
-#define UPMU_CLI_STAT_CONTROL_H
+#pragma once
 
 #include "cli/cli.h"
 
@@ -28,5 +27,3 @@ int control_open(struct control *control, const char *channel);
 void control_receive(struct control *control);
 enum control_order control_next(struct control *control);
 void control_acknowledge(const struct control *control);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* A set's values, gathered into a cell for each event in each place. */
-#ifndef UPMU_CLI_STAT_COUNTS_H
-#define UPMU_CLI_STAT_COUNTS_H
+#pragma once
 
 #include "base/cut.h"
 #include "cli/stat/keys.h"
@@ -72,5 +71,3 @@ bool has_other_scope(const struct counts *counts, const struct stat_event *event
 
 /* The letters that end an event's name, as in "cycles:uk"; NULL if there is no place for them. */
 const char *modifiers_of(const char *event);
-
-#endif

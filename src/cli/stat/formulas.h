@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* --metric: the events that the user's formulas need, and their values in each place. */
-#ifndef UPMU_CLI_STAT_FORMULAS_H
-#define UPMU_CLI_STAT_FORMULAS_H
+#pragma once
 
 #include "cli/stat/counts.h"
 
@@ -22,5 +21,3 @@ void formulas_bind(struct counts *counts);
 /* False if the formula has no row in this place. */
 bool formula_value(const struct counts *counts, const struct bound_formula *formula, size_t place,
                    struct upmu_value *value);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The rows of app:NAME.*, of which there may be a million. */
-#ifndef UPMU_CLI_STAT_KEYS_H
-#define UPMU_CLI_STAT_KEYS_H
+#pragma once
 
 #include "cli/output/buffer.h"
 #include "cli/stat/cell.h"
@@ -38,5 +37,3 @@ void keys_free(struct keys *keys);
 void put_keyed_name(struct buffer *out, const struct upmu_value *value);
 /* Whether one of the keys that have a value goes by that name. */
 bool keys_have_name(const struct keys *keys, const char *name);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Means over the runs of -r. */
-#ifndef UPMU_CLI_STAT_MEANS_H
-#define UPMU_CLI_STAT_MEANS_H
+#pragma once
 
 #include "cli/series.h"
 #include "cli/stat/counts.h"
@@ -23,5 +22,3 @@ void means_add_run(struct means *means, const struct counts *counts, uint64_t el
 /* Puts the means in place of the last run's cells. They last until `means` is freed. */
 void means_apply(const struct means *means, struct counts *counts);
 void means_free(struct means *means);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The figures that perf derives from counts: CPUs utilized, rates and ratios. */
-#ifndef UPMU_CLI_STAT_METRICS_H
-#define UPMU_CLI_STAT_METRICS_H
+#pragma once
 
 #include "cli/stat/counts.h"
 
@@ -15,5 +14,3 @@ struct metric {
 /* Sets each event's `ratio` and `divisor`. */
 void metrics_choose(struct counts *counts);
 struct metric metric_of(const struct counts *counts, size_t place, const struct cell *cell);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The CPUs, cores, dies, sockets, nodes, threads or regions that rows are split by. */
-#ifndef UPMU_CLI_STAT_PLACES_H
-#define UPMU_CLI_STAT_PLACES_H
+#pragma once
 
 #include <upmu/region.h>
 
@@ -35,5 +34,3 @@ size_t place_of_region(struct places *places, int number, const char *name,
                        const struct upmu_region *region);
 
 void places_free(struct places *places);
-
-#endif

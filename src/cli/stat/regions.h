@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* --regions: the command's regions, gathered into cells as the whole run's values are. */
-#ifndef UPMU_CLI_STAT_REGIONS_H
-#define UPMU_CLI_STAT_REGIONS_H
+#pragma once
 
 #include "cli/stat/means.h"
 
@@ -43,5 +42,3 @@ int regions_set_counting(struct regions *regions, bool on);
 /* Fills the cells. `flags` are UPMU_READ_*. */
 int regions_read(struct regions *regions, unsigned flags, uint64_t counting_ns);
 void regions_free(struct regions *regions);
-
-#endif

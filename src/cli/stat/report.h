@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Where the counts go and in what form, and the remarks that go with them. */
-#ifndef UPMU_CLI_STAT_REPORT_H
-#define UPMU_CLI_STAT_REPORT_H
+#pragma once
 
 #include "cli/output/terminal.h"
 #include "cli/stat/means.h"
@@ -94,5 +93,3 @@ bool put_marks(struct buffer *out, const struct row *row, const char *joint);
 void note_cell(struct report *report, const struct row *row, size_t numbers[static 2]);
 /* Prints and forgets the reasons for what the rows showed. */
 void report_put_reasons(struct report *report);
-
-#endif

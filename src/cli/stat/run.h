@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* One run: from opening the counters to their last reading. */
-#ifndef UPMU_CLI_STAT_RUN_H
-#define UPMU_CLI_STAT_RUN_H
+#pragma once
 
 #include "cli/child.h"
 #include "cli/stat/control.h"
@@ -31,5 +30,3 @@ struct run_result {
  * or 127 if the command could not be run.
  */
 int stat_run(struct stat_job *job, struct run_result *result);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* What people see of an interval: the machine's gauges, and rows of rates, filtered and sorted. */
-#ifndef UPMU_CLI_TOP_BOARD_H
-#define UPMU_CLI_TOP_BOARD_H
+#pragma once
 
 #include "cli/top/distress.h"
 #include "cli/top/top.h"
@@ -92,5 +91,3 @@ void board_look_at_cgroups(struct board *board);
 int board_update(struct board *board);
 /* Makes the rows again, after a change of grouping, depth, filter or sort. */
 int board_arrange(struct board *board);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The terminal, through ncurses, which is loaded on first need. There is one at a time. */
-#ifndef UPMU_CLI_TOP_DISPLAY_H
-#define UPMU_CLI_TOP_DISPLAY_H
+#pragma once
 
 #include "cli/top/frame.h"
 
@@ -29,5 +28,3 @@ void display_measure(struct frame *frame);
 /* Shows the lines from `first` on, with the frame's last at the bottom. */
 void display_show(const struct frame *frame, size_t first);
 int display_key(void);
-
-#endif

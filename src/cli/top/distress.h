@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Who suffers: how long tasks stalled (the kernel's pressure files) or were throttled. */
-#ifndef UPMU_CLI_TOP_DISTRESS_H
-#define UPMU_CLI_TOP_DISTRESS_H
+#pragma once
 
 #include "cli/cli.h"
 
@@ -36,5 +35,3 @@ void distress_of_machine(struct distress *distress);
 void distresses_update(struct distresses *all, const char *mount, unsigned depth);
 struct distress *distresses_find(const struct distresses *all, uint64_t id);
 void distresses_free(struct distresses *all);
-
-#endif

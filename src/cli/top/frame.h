@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The board as lines of text, which hold no control character. */
-#ifndef UPMU_CLI_TOP_FRAME_H
-#define UPMU_CLI_TOP_FRAME_H
+#pragma once
 
 #include "cli/top/board.h"
 
@@ -46,5 +45,3 @@ void frame_put_table(struct frame *frame, const struct board *board, size_t *fir
 
 /* help.c: the keys, and where each figure comes from. */
 void frame_put_help(struct frame *frame, const struct board *board);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* upmu top: what the options asked for, the counters, and the clock that paces them. */
-#ifndef UPMU_CLI_TOP_TOP_H
-#define UPMU_CLI_TOP_TOP_H
+#pragma once
 
 #include <upmu/tasks.h>
 
@@ -73,5 +72,3 @@ const char *top_kind_name(enum upmu_row_kind kind);
 int top_run_json(struct top *top);
 int top_run_batch(struct top *top);
 int top_run_screen(struct top *top);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* What the guest's C tests share: workloads, the machine's switches, and short forms of calls. */
-#ifndef UPMU_TESTS_LAB_H
-#define UPMU_TESTS_LAB_H
+#pragma once
 
 #include "check.h"
 
@@ -129,5 +128,3 @@ static inline struct upmu_value read_one(struct upmu_set *set)
 	read_all(set, &value, 1);
 	return value;
 }
-
-#endif

@@ -3,8 +3,7 @@
  * Work for the module standin_etm to trace. A copy of the process is stepped through it once, which
  * gives its true path at its true addresses. Each later run hands that path to the module.
  */
-#ifndef UPMU_TESTS_TRACED_H
-#define UPMU_TESTS_TRACED_H
+#pragma once
 
 #include <elf.h>
 #include <fcntl.h>
@@ -166,5 +165,3 @@ static inline void run_burst(int kind, int times)
 	}
 	MUST(write(standin_fd, packets, length) == (ssize_t)length);
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The lines of each of `upmu trace decode`'s formats. */
-#ifndef UPMU_CLI_TRACE_DECODE_LINES_H
-#define UPMU_CLI_TRACE_DECODE_LINES_H
+#pragma once
 
 #include <upmu/trace.h>
 
@@ -27,5 +26,3 @@ void put_packet(struct buffer *out, const struct upmu_trace_packet *packet);
 void put_summary(struct buffer *out, const struct upmu_trace_totals *totals);
 /* One line, if anything was lost. */
 void put_losses(struct buffer *out, const struct upmu_trace_totals *totals);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* What the command line asks `upmu trace record` to do. */
-#ifndef UPMU_CLI_TRACE_RECORD_RECORD_H
-#define UPMU_CLI_TRACE_RECORD_RECORD_H
+#pragma once
 
 #include <upmu/capture.h>
 
@@ -23,5 +22,3 @@ extern const struct option_spec record_options[];
 /* Free the configuration after a failure too. */
 int record_configure(struct record_config *config, struct option_parser *parser);
 void record_config_free(struct record_config *config);
-
-#endif

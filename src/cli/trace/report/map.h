@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* A hash table from three words to a value that never moves. */
-#ifndef UPMU_CLI_TRACE_REPORT_MAP_H
-#define UPMU_CLI_TRACE_REPORT_MAP_H
+#pragma once
 
 #include "cli/cli.h"
 
@@ -30,5 +29,3 @@ void map_free(struct map *map);
 
 /* For a key. Two texts with one hash are too unlikely to matter. */
 uint64_t map_hash_text(const char *text);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The formats of a report, and what they share. */
-#ifndef UPMU_CLI_TRACE_REPORT_OUTPUT_H
-#define UPMU_CLI_TRACE_REPORT_OUTPUT_H
+#pragma once
 
 #include "cli/output/escape.h"
 #include "cli/trace/report/profile.h"
@@ -30,5 +29,3 @@ int write_json(struct profile *profile, struct output *output);
 int write_folded(struct profile *profile, struct output *output);
 int write_lcov(struct profile *profile, struct output *output);
 int write_llvm(struct profile *profile, struct output *output);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* What ran, by file and by the file's own addresses, so that any recordings can be added up. */
-#ifndef UPMU_CLI_TRACE_REPORT_PROFILE_H
-#define UPMU_CLI_TRACE_REPORT_PROFILE_H
+#pragma once
 
 #include <upmu/symbols.h>
 #include <upmu/trace.h>
@@ -82,5 +81,3 @@ int profile_add(struct profile *profile, struct upmu_trace *trace, unsigned thre
 /* Once all are added: sums the blocks into their functions. */
 void profile_finish(struct profile *profile);
 bool profile_is_complete(const struct profile *profile);
-
-#endif

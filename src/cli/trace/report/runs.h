@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* How often each instruction of a file ran, summed from its overlapping blocks. */
-#ifndef UPMU_CLI_TRACE_REPORT_RUNS_H
-#define UPMU_CLI_TRACE_REPORT_RUNS_H
+#pragma once
 
 #include "cli/trace/report/profile.h"
 
@@ -18,5 +17,3 @@ uint64_t runs_most(const struct runs *runs, uint64_t address, uint64_t end);
 
 /* The function that holds `address`, or NULL unless it ran. */
 const struct function *function_that_ran(const struct file *file, uint64_t address);
-
-#endif

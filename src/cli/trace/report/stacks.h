@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Follows each thread's calls and returns, and counts instructions by call stack. */
-#ifndef UPMU_CLI_TRACE_REPORT_STACKS_H
-#define UPMU_CLI_TRACE_REPORT_STACKS_H
+#pragma once
 
 #include "cli/trace/report/profile.h"
 
@@ -50,5 +49,3 @@ struct move {
 };
 
 void stack_move(struct stacks *stacks, struct stack *stack, struct move move);
-
-#endif
