@@ -25,15 +25,20 @@ static void add_pid(struct pid_list *list, long pid)
 
 int pid_list_parse(struct pid_list *list, const struct option_parser *parser)
 {
-	for (const char *text = parser->value;; text++) {
+	/* Blanks alone separate them too, as pidof and pgrep print them. */
+	static const char blanks[] = " \t\r\n";
+
+	for (const char *text = parser->value;; text += *text == ',') {
 		long pid;
 
-		if (!scan_number(&text, 1, INT_MAX, &pid) || (*text && *text != ','))
+		text += strspn(text, blanks);
+		if (!scan_number(&text, 1, INT_MAX, &pid))
 			return option_refuse(
 				parser, "it is not a list of process or thread IDs",
 				"give numbers from 1 to 2147483647, separated by commas, "
 				"as `pgrep -d, NAME` prints them");
 		add_pid(list, pid);
+		text += strspn(text, blanks);
 		if (!*text)
 			return 0;
 	}

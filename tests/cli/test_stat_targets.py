@@ -52,6 +52,17 @@ class RunningTasks(CountingTest):
         output = self.count_orders(["-p", target.pid], target, [(0, 1000), (2, 2000), (1, -4000)])
         self.assert_about(output.value("page-faults"), 7000)
 
+    def test_blanks_and_line_ends_separate_processes_too(self):
+        for form in "{} {}", "{}\r\n{}\r\n", " {} , {}":
+            first, second = self.start_obedient(), self.start_obedient()
+            running = self.start_stat(*FAULTS, "-p", form.format(first.pid, second.pid))
+            for target in first, second:
+                target.order(0, 1000)
+                target.end()
+            self.assert_about(running.finish()[1].value("page-faults"), 2000)
+        for bad in "7,", "7,,8", "7-8", "7x", " ":
+            self.assert_refused(["stat", "-p", bad], 125, "not a list")
+
     def test_a_thread_is_only_that_one(self):
         target = self.start_obedient("a", "b")
         orders = [(0, 1000), (1, 2000), (2, 4000), (1, -500)]
