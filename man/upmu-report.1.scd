@@ -63,8 +63,8 @@ have 16 MiB, and a record 1 MiB and 2048 levels of nesting. A value may reach
 1024 bytes.
 
 A page shows 200 events, 64 charts of 6 lines, 16 heat maps of 1024 rows, 10
-consumers of each event, and the pauses of 12 targets. A trace has 100 consumers
-of each event. Each says what it left out.
+consumers of each event, the pauses of 12 targets, 24 kinds of decision and
+1000 comparisons. A trace has 100 consumers of each event. Each says what it left out.
 
 # EXIT STATUS
 

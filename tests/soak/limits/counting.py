@@ -210,4 +210,6 @@ def victims(bench, size):
 out_of_reach("spread_cpus", "`spread` handles # CPUs", why="needs a machine with so many")
 CROWD = "needs more busy tasks than this trial may start"
 out_of_reach("heavy_threads", "CPUs and # heavy threads", why=CROWD)
+out_of_reach("busy_threads", "among # busy ones", why=CROWD)
+out_of_reach("journal", "A journal holds #", why=CROWD)
 out_of_reach("suspects", "the # busiest jobs", why=CROWD)

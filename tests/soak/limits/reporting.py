@@ -137,6 +137,19 @@ def page_targets(bench, size):
     return shown(len(page["lanes"]), size, page["plotsLeftOut"])
 
 
+@limit("# kinds of decision")
+def page_decisions(bench, size):
+    page = figures(bench, (sched_line(1, f"action{i}") for i in range(size)))
+    return shown(len(page["lanes"]), size, page["plotsLeftOut"])
+
+
+@limit("and # comparisons")
+def comparisons(bench, size):
+    (bench.folder / "a").write_text("".join(stat_line(None, 5, f"e{i}") for i in range(size)))
+    page = figures_in(bench.must_run("report", "--compare", "a", "a"))
+    return shown(len(page["comparison"]), size, page["comparisonsLeftOut"])
+
+
 @limit("A trace has # consumers")
 def trace_consumers(bench, size):
     assert report(bench, "".join(tasks(size)), "--format", "perfetto") is None, bench.said
