@@ -72,8 +72,7 @@ foreach name : ['sched_policies', 'sched_safety', 'sched_usage']
   )
 endforeach
 
-# A sanitizer's runtime cannot be linked statically.
-if get_option('b_sanitize') == 'none'
+if tests_static_command
   test('static', cli_python,
     args: files('../../tools/tap_unittest.py', 'test_static.py'),
     env: {
