@@ -48,7 +48,8 @@ class Soak:
 
     def start_command(self, name, *arguments, **options):
         with (self.ground.folder / f"{name}.said").open("w") as said:
-            process = self.ground.start([self.ground.upmu, *arguments], **{"stderr": said, **options})
+            options.setdefault("stderr", said)
+            process = self.ground.start([self.ground.upmu, *arguments], **options)
         self.commands[name] = process
         self.watched[name] = process.pid
         return process
@@ -79,7 +80,8 @@ class Soak:
         self.watched["a program"] = resident.pid
         stat = ["stat", "-j", "--log-fd", 1]
         self.start_stream("stat -a", *stat, "-a", "-I", 10)
-        self.start_stream("stat app", *stat, "-I", 500, "-e", "app:work,app:work.*", client, "brood")
+        keyed = "app:work,app:work.*"
+        self.start_stream("stat app", *stat, "-I", 500, "-e", keyed, client, "brood")
         self.start_stream("top", "top", "-j")
         self.start_stream("top samples", "top", "-j", "--method", "samples", "--by", "cgroup")
         self.start_stream("top threads", "top", "-j", "--method", "threads", "--by", "thread")
@@ -96,13 +98,15 @@ class Soak:
 
         flags = ["--listen", 0, "--by", "cgroup", "--expire", 5, "--process", "soak_client"]
         flags += [word for name in ACTIONS for word in ("--sched-log", self.log_of(name))]
-        self.exporter = Exporter(self.start_command("serve", "serve", *flags, stderr=subprocess.PIPE))
+        server = self.start_command("serve", "serve", *flags, stderr=subprocess.PIPE)
+        self.exporter = Exporter(server)
         self.page = self.exporter.scrape()
         self.crowd = Crowd(self.ground, resident, self.exporter.place)
 
     def said_by(self, name):
-        stream = self.commands[name].stderr
-        return stream.read().decode() if stream else (self.ground.folder / f"{name}.said").read_text()
+        if stream := self.commands[name].stderr:
+            return stream.read().decode()
+        return (self.ground.folder / f"{name}.said").read_text()
 
     def check_alive(self):
         for name, process in self.commands.items():

@@ -55,7 +55,7 @@ def fallen_totals(before, after):
 
 
 class Intervals:
-    """Follows the JSON lines of stat -I or top. A total falls if an interval's count is negative."""
+    """Follows the JSON lines of stat -I or top. A total falls if a count is negative."""
 
     def __init__(self):
         self.time = 0
@@ -102,7 +102,7 @@ class Progress:
 
 
 def restraints(sessions, cgroup):
-    """What is left on the clients, and beneath the soak's cgroup, once the schedulers have ended."""
+    """What is left on the clients, and beneath the soak's cgroup, after the schedulers."""
     for pid in members_of(sessions):
         try:
             for tid in map(int, os.listdir(f"/proc/{pid}/task")):

@@ -153,5 +153,6 @@ def comparisons(bench, size):
 @limit("A trace has # consumers")
 def trace_consumers(bench, size):
     assert report(bench, "".join(tasks(size)), "--format", "perfetto") is None, bench.said
-    titles = (event.get("args", {}).get("name", "") for event in json.loads(bench.out)["traceEvents"])
+    trace = json.loads(bench.out)["traceEvents"]
+    titles = (event.get("args", {}).get("name", "") for event in trace)
     return next((title for title in titles if "the top" in title), None)

@@ -80,7 +80,8 @@ def note_on_programs(exporter):
 
 @limit("Programs' events #")
 def events(bench, size):
-    return note_on_programs(serve_time(bench, "-p", bench.start_ready(bench.excess, "held", size).pid))
+    program = bench.start_ready(bench.excess, "held", size)
+    return note_on_programs(serve_time(bench, "-p", program.pid))
 
 
 @limit("Processes # left out", cpu_seconds=20)
