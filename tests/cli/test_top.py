@@ -232,7 +232,8 @@ class Shares(TopTest):
     def test_traffic_goes_by_misses(self):
         root = self.make_root({**self.files, **self.core})
         workload = self.start_obedient()
-        flags = ["--root", root, "-e", "mem-bytes,llc-misses"]
+        # Each thread's share is rounded to a count, so a process's may be off by several.
+        flags = ["--root", root, "--by", "thread", "-e", "mem-bytes,llc-misses"]
         rows = self.watch(flags, lambda: workload.order(0, 20000))
         self.assert_about(total(rows, "llc-misses", pid=workload.pid), 20000)
         for interval in {row["interval"] for row in rows}:
