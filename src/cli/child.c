@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/signal_fd.h"
+
 /* timeout(1) and others send one interrupt twice: to the process, and to its group. */
 #define SAME_INTERRUPT_NS (500 * NS_PER_MS)
 
@@ -21,23 +23,15 @@ static bool is_ignored(int number)
 
 int signals_open(struct signals *signals)
 {
+	/* A lost terminal must not lose a file's results, nor end what nohup started. */
+	const int watched[] = {SIGINT, SIGTERM, SIGCHLD, is_ignored(SIGHUP) ? 0 : SIGHUP, 0};
 	sigset_t set;
 
-	sigemptyset(&set);
-	sigaddset(&set, SIGINT);
-	sigaddset(&set, SIGTERM);
-	/* A lost terminal must not lose a file's results, nor end what nohup started. */
-	if (!is_ignored(SIGHUP))
-		sigaddset(&set, SIGHUP);
-	sigaddset(&set, SIGCHLD);
-	*signals = (struct signals){.fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK)};
-	if (signals->fd < 0)
-		return cli_fail(strerror(errno),
-		                "raise the descriptor limit (ulimit -n), or allow signalfd in the "
-		                "sandbox",
-		                "cannot watch for signals");
-
+	*signals = (struct signals){0};
+	if (signal_fd_open(&signals->fd, watched))
+		return CLI_FAILED;
 	/* With these blocked, a write that fails says why. */
+	sigemptyset(&set);
 	sigaddset(&set, SIGPIPE);
 	sigaddset(&set, SIGXFSZ);
 	sigprocmask(SIG_BLOCK, &set, NULL);

@@ -53,9 +53,7 @@ static void print_error(const struct upmu_error *error, const char *events)
 {
 	struct buffer out = {0};
 
-	buffer_text(&out, "upmu: ");
-	escape_terminal(&out, error->what);
-	buffer_char(&out, '\n');
+	put_notice(&out, error->what);
 	if (events && error->column > 0 && (size_t)error->column <= strlen(events) + 1)
 		put_excerpt(&out, events, (size_t)error->column - 1);
 	put_why_and_fix(&out, "  ", error->why, error->fix);

@@ -76,6 +76,13 @@ static void put_labelled(struct buffer *out, const char *indent, const char *lab
 	buffer_char(out, '\n');
 }
 
+void put_notice(struct buffer *out, const char *text)
+{
+	buffer_text(out, "upmu: ");
+	escape_terminal(out, text);
+	buffer_char(out, '\n');
+}
+
 void put_why_and_fix(struct buffer *out, const char *indent, const char *why, const char *fix)
 {
 	put_labelled(out, indent, "why: ", why);

@@ -22,5 +22,7 @@ void put_json_value(struct buffer *out, const struct upmu_value *value, const ch
 /* An available value. A plain count keeps all of its 64 bits. */
 void put_value(struct buffer *out, const struct upmu_value *value, unsigned decimals);
 
+/* A line of upmu's own, for standard error. */
+void put_notice(struct buffer *out, const char *text);
 /* A line for each of the two that is not empty. */
 void put_why_and_fix(struct buffer *out, const char *indent, const char *why, const char *fix);

@@ -4,7 +4,6 @@
 #include <malloc.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/signalfd.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 #include "cli/serve/http.h"
 #include "cli/serve/listener.h"
 #include "cli/serve/textfile.h"
+#include "cli/signal_fd.h"
 
 /* Finer readings of energy would tell a client what other users' code is doing. */
 #define SHORTEST_GAP_NS NS_PER_SECOND
@@ -205,18 +205,9 @@ static int open_outputs(struct server *server, struct buffer *announcement)
 
 static int catch_signals(struct server *server)
 {
-	sigset_t endings;
-
 	(void)signal(SIGPIPE, SIG_IGN);
 	(void)signal(SIGXFSZ, SIG_IGN);
-	sigemptyset(&endings);
-	sigaddset(&endings, SIGINT);
-	sigaddset(&endings, SIGTERM);
-	server->signal_fd = signalfd(-1, &endings, SFD_CLOEXEC);
-	if (server->signal_fd < 0 || sigprocmask(SIG_BLOCK, &endings, NULL) != 0)
-		return cli_fail(strerror(errno), "raise the limit on descriptors (ulimit -n)",
-		                "cannot wait for signals");
-	return 0;
+	return signal_fd_open(&server->signal_fd, (const int[]){SIGINT, SIGTERM, 0});
 }
 
 /* Neighbours with one reason share a line. */

@@ -6,6 +6,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "cli/signal_fd.h"
 #include "cli/top/top.h"
 
 static int read_interval(struct top *top)
@@ -16,18 +17,8 @@ static int read_interval(struct top *top)
 
 int top_start_clock(struct top *top)
 {
-	sigset_t set;
-
-	sigemptyset(&set);
-	sigaddset(&set, SIGINT);
-	sigaddset(&set, SIGTERM);
-	sigaddset(&set, SIGQUIT);
-	sigaddset(&set, SIGWINCH);
-	top->signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-	if (top->signal_fd < 0)
-		return cli_fail(strerror(errno), "raise the descriptor limit (ulimit -n)",
-		                "cannot watch for signals");
-	sigprocmask(SIG_BLOCK, &set, NULL);
+	if (signal_fd_open(&top->signal_fd, (const int[]){SIGINT, SIGTERM, SIGQUIT, SIGWINCH, 0}))
+		return CLI_FAILED;
 	int result = read_interval(top);
 	top->began_ns = top->interval.end_ns;
 	top->deadline_ns = top->began_ns + top->period_ns;

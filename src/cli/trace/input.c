@@ -4,7 +4,7 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include "cli/output/escape.h"
+#include "cli/output/value.h"
 
 /* Each has a table of its own, and delivery is one at a time, so more gain little. */
 #define MOST_DEFAULT_THREADS 8
@@ -55,11 +55,8 @@ int trace_open(const char *input, const struct trace_flags *flags, struct upmu_t
 	if (is_piped ? upmu_trace_open_fd(trace, STDIN_FILENO, "standard input", &options)
 	             : upmu_trace_open(trace, input, &options))
 		return cli_fail_library(NULL);
-	for (size_t i = 0; (warning = upmu_trace_warning(*trace, i)); i++) {
-		buffer_text(&out, "upmu: ");
-		escape_terminal(&out, warning);
-		buffer_char(&out, '\n');
-	}
+	for (size_t i = 0; (warning = upmu_trace_warning(*trace, i)); i++)
+		put_notice(&out, warning);
 	buffer_say(&out);
 	return 0;
 }

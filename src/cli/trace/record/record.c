@@ -13,6 +13,8 @@
 
 #include "cli/child.h"
 #include "cli/output/escape.h"
+#include "cli/output/value.h"
+#include "cli/signal_fd.h"
 #include "cli/trace/trace.h"
 
 struct recorder {
@@ -60,11 +62,8 @@ static void say_remarks(struct recorder *recorder)
 
 	for (const char *remark;
 	     (remark = upmu_capture_remark(recorder->capture, recorder->remarks_said));
-	     recorder->remarks_said++) {
-		buffer_text(&out, "upmu: ");
-		escape_terminal(&out, remark);
-		buffer_char(&out, '\n');
-	}
+	     recorder->remarks_said++)
+		put_notice(&out, remark);
 	buffer_say(&out);
 }
 
@@ -126,18 +125,9 @@ static void save(struct recorder *recorder)
 
 static int watch_for_saves(struct recorder *recorder)
 {
-	sigset_t set;
-
 	if (!(recorder->config.options.flags & UPMU_CAPTURE_FLIGHT_RECORDER))
 		return 0;
-	sigemptyset(&set);
-	sigaddset(&set, SIGUSR2);
-	sigprocmask(SIG_BLOCK, &set, NULL);
-	recorder->save_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-	return recorder->save_fd >= 0
-	               ? 0
-	               : cli_fail(strerror(errno), "raise the descriptor limit (ulimit -n)",
-	                          "cannot watch for SIGUSR2");
+	return signal_fd_open(&recorder->save_fd, (const int[]){SIGUSR2, 0});
 }
 
 static bool is_over(struct recorder *recorder)
