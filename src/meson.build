@@ -3,6 +3,7 @@ library_sources = files(
   'base/cpus.c',
   'base/error.c',
   'base/optional.c',
+  'base/shortage.c',
   'base/sized.c',
   'base/text.c',
   'base/version.c',

@@ -79,6 +79,9 @@ void upmu_error_finish(int code, int column)
 
 	if (!record)
 		return;
+	/* The record may have been made only after the first parts were given. */
+	if (!*record->what)
+		strcpy(record->what, "a call failed, and there was no memory to say which");
 	record->error.code = code;
 	record->error.column = column;
 	snprintf(record->text, sizeof record->text, "%s\n  why: %s\n  fix: %s", record->what,

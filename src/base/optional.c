@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/shortage.h"
 
 int upmu_optional_load(void **table, const char *names, const char *file, const char *package,
                        const char *doing)
@@ -15,8 +16,11 @@ int upmu_optional_load(void **table, const char *names, const char *file, const 
 	for (const char *name = names; *name; name += strlen(name) + 1, table++) {
 		if (__atomic_load_n(table, __ATOMIC_ACQUIRE))
 			continue;
+		errno = 0;
 		if (!library)
 			library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+		if (!library && upmu_is_shortage(upmu_note_shortage(-errno)))
+			return upmu_fail_system(errno, doing);
 		if (!library)
 			return UPMU_FAIL(ELIBACC, ("cannot %s", doing), ("%s", dlerror()),
 			                 ("install %s (the package %s on Debian)", file, package));

@@ -293,7 +293,8 @@ const struct cgroup_name *cgroup_name_of(struct cgroup_namer *namer, const char 
 		known = cli_zeroed(1, sizeof *known);
 		known->path = cli_copy(path);
 		namer->count++;
-		tsearch(known, &namer->known, compare_paths);
+		if (!tsearch(known, &namer->known, compare_paths))
+			cli_out_of_memory();
 	}
 	known->retry_ns = find_name(root_or_default(namer->root), path, &known->name)
 	                          ? 0

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/shortage.h"
 #include "cli/output/buffer.h"
 #include "cli/targets.h"
 
@@ -14,12 +15,12 @@
 /* The perf_event controller is in a v1 hierarchy if one has it, and otherwise in v2. */
 static char *find_hierarchy(void)
 {
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	FILE *mounts = UPMU_NOTING(setmntent("/proc/self/mounts", "re"));
 	char *found = NULL;
 
 	if (!mounts)
 		return NULL;
-	for (const struct mntent *mount; (mount = getmntent(mounts));) {
+	for (const struct mntent *mount; (mount = UPMU_NOTING(getmntent(mounts)));) {
 		if (strcmp(mount->mnt_type, "cgroup") == 0 && hasmntopt(mount, "perf_event")) {
 			free(found);
 			found = cli_copy(mount->mnt_dir);
@@ -37,8 +38,8 @@ static void add_children(struct name_list *all, const char *hierarchy, const cha
 	struct buffer path = {0};
 
 	buffer_format(&path, "%s/%s", hierarchy, parent);
-	DIR *directory = opendir(buffer_string(&path));
-	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+	DIR *directory = UPMU_NOTING(opendir(buffer_string(&path)));
+	for (const struct dirent *entry; directory && (entry = UPMU_NOTING(readdir(directory)));) {
 		if (entry->d_type != DT_DIR || strcmp(entry->d_name, ".") == 0 ||
 		    strcmp(entry->d_name, "..") == 0)
 			continue;
@@ -60,17 +61,18 @@ static int compare_names(const void *a, const void *b)
 
 static int list_every_cgroup(struct name_list *all)
 {
+	unsigned mark = upmu_shortages();
 	char *hierarchy = find_hierarchy();
 
-	if (!hierarchy)
+	if (!hierarchy && !upmu_shortage_since(mark))
 		return cli_fail("no cgroup2 or perf_event hierarchy is mounted",
 		                "mount -t cgroup2 none /sys/fs/cgroup", "cannot list the cgroups");
 	name_list_add(all, "/", 1);
-	for (size_t i = 0; i < all->count; i++)
+	for (size_t i = 0; hierarchy && i < all->count; i++)
 		add_children(all, hierarchy, all->names[i]);
 	qsort(all->names, all->count, sizeof(char *), compare_names);
 	free(hierarchy);
-	return 0;
+	return upmu_unless_short(mark, 0, "list the cgroups") ? cli_fail_library(NULL) : 0;
 }
 
 /* The length of a group with its repeats written out, as regcomp writes them. */
@@ -112,6 +114,8 @@ static int add_matches(struct name_list *cgroups, const struct name_list *all, c
 		                  "bad cgroup pattern '%.100s'", pattern);
 
 	int error = regcomp(&compiled, pattern, REG_EXTENDED);
+	if (error == REG_ESPACE)
+		cli_out_of_memory();
 	if (error) {
 		char why[128];
 
@@ -123,7 +127,12 @@ static int add_matches(struct name_list *cgroups, const struct name_list *all, c
 		const char *name = all->names[i];
 		regmatch_t match;
 
-		if (regexec(&compiled, name, 1, &match, 0) != 0 || match.rm_so != 0)
+		/* glibc reports a failed allocation as no match. */
+		errno = 0;
+		error = regexec(&compiled, name, 1, &match, 0);
+		if (error && errno == ENOMEM)
+			cli_out_of_memory();
+		if (error || match.rm_so != 0)
 			continue;
 		matched = true;
 		if (!name_list_has(cgroups, name))

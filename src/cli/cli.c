@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "cli/output/buffer.h"
 #include "cli/output/escape.h"
 #include "cli/output/value.h"
@@ -16,6 +17,8 @@
 #define EXCERPT_MARGIN 34
 
 static bool subcommand_runs_command;
+static unsigned shortages_told;
+static void (*last_duty)(void);
 
 void cli_set_runs_command(bool runs_command)
 {
@@ -53,6 +56,8 @@ static void print_error(const struct upmu_error *error, const char *events)
 {
 	struct buffer out = {0};
 
+	if (upmu_is_shortage(-error->code))
+		shortages_told = upmu_shortages();
 	put_notice(&out, error->what);
 	if (events && error->column > 0 && (size_t)error->column <= strlen(events) + 1)
 		put_excerpt(&out, events, (size_t)error->column - 1);
@@ -100,8 +105,22 @@ int cli_fail_library(const char *events)
 	return cli_fail_in(upmu_last_error(), events);
 }
 
+void cli_tell_of_shortage(void)
+{
+	if (upmu_unless_short(shortages_told, 0,
+	                      "vouch for all of the above: a step failed on the way"))
+		cli_fail_library(NULL);
+}
+
+void cli_set_last_duty(void (*duty)(void))
+{
+	last_duty = duty;
+}
+
 void cli_out_of_memory(void)
 {
+	if (last_duty)
+		last_duty();
 	(void)fputs("upmu: cannot go on\n"
 	            "  why: there is no more memory\n"
 	            "  fix: raise the limit (ulimit -v), or count fewer events, CPUs or threads\n",

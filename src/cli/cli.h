@@ -58,6 +58,12 @@ int cli_fail_in(const struct upmu_error *error, const char *text);
 void cli_set_runs_command(bool runs_command);
 int cli_exit_status(int result);
 
+/* Warns of a shortage of memory or descriptors that no message has named. */
+void cli_tell_of_shortage(void);
+
+/* What must be put right even if memory runs out, or NULL. */
+void cli_set_last_duty(void (*duty)(void));
+
 /* These end the program, with a message, when memory runs out. */
 _Noreturn void cli_out_of_memory(void);
 void *cli_resize(void *array, size_t count, size_t item_size);

@@ -8,6 +8,7 @@
 #include "base/optional.h"
 
 #define JANSSON_FUNCTIONS(F)                                                                       \
+	F(json_set_alloc_funcs)                                                                    \
 	F(json_loadb)                                                                              \
 	F(json_delete)                                                                             \
 	F(json_object_get)                                                                         \
@@ -17,11 +18,18 @@
 
 static UPMU_OPTIONAL_TABLE(JANSSON_FUNCTIONS) jansson;
 
+/* jansson would report a failed allocation as bad syntax. */
+static void *allocate(size_t bytes)
+{
+	return cli_resize(NULL, bytes, 1);
+}
+
 int json_value_load(void)
 {
 	if (UPMU_OPTIONAL_LOAD(jansson, JANSSON_FUNCTIONS, "libjansson.so.4", "libjansson4",
 	                       "read JSON"))
 		return cli_fail_library(NULL);
+	jansson.json_set_alloc_funcs(allocate, free);
 	return 0;
 }
 

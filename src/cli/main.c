@@ -63,6 +63,7 @@ int main(int argc, char **argv)
 	int result = run_program(
 		&(struct option_parser){.subcommand = &program, .rest = argv + (argc > 0)});
 
+	cli_tell_of_shortage();
 	buffer_free(&epilogue);
 	return cli_exit_status(result);
 }

@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "cli/targets.h"
 
 #ifndef PIDFD_THREAD
@@ -50,11 +51,11 @@ static ssize_t read_task_file(pid_t tid, const char *file, char *text, size_t si
 	char path[64];
 
 	(void)snprintf(path, sizeof path, "/proc/%d/%s", tid, file);
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int fd = UPMU_NOTING(open(path, O_RDONLY | O_CLOEXEC));
 	if (fd < 0)
 		return -1;
 
-	ssize_t length = read(fd, text, size - 1);
+	ssize_t length = UPMU_NOTING(read(fd, text, size - 1));
 	close(fd);
 	if (length >= 0)
 		text[length] = '\0';
@@ -98,7 +99,7 @@ int pid_list_of_machine(struct pid_list *list)
 		return cli_fail(strerror(errno), "mount /proc, or name the processes with -p",
 		                "cannot list the machine's processes");
 	list->count = 0;
-	for (const struct dirent *entry; (entry = readdir(proc));) {
+	for (const struct dirent *entry; (entry = UPMU_NOTING(readdir(proc)));) {
 		const char *name = entry->d_name;
 		long pid;
 

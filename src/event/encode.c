@@ -13,7 +13,7 @@ struct encoder {
 static int fail_description(const struct encoder *encoder, int result, const char *folder,
                             const char *name)
 {
-	if (upmu_os_is_shortage(result))
+	if (upmu_is_shortage(result))
 		return upmu_fail_system(-result, "read a PMU's description");
 	return UPMU_FAIL_RESOLVING(
 		encoder->resolver, EINVAL, encoder->resolver->requested->column, "bad description",

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "base/optional.h"
+#include "base/shortage.h"
 
 #define PFM_FUNCTIONS(F)                                                                           \
 	F(pfm_initialize)                                                                          \
@@ -29,7 +30,7 @@ static void load(void)
 		load_problem = "libpfm4, which knows vendors' names, is not installed";
 	else if (result == -ENOTSUP)
 		load_problem = "this upmu is linked statically, and so knows no vendors' names";
-	else if (result < 0 || pfm.pfm_initialize() != PFM_SUCCESS)
+	else if (result < 0 || UPMU_NOTING(pfm.pfm_initialize()) != PFM_SUCCESS)
 		load_problem = "libpfm4, which knows vendors' names, failed to start";
 }
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/shortage.h"
 #include "base/sized.h"
 #include "event/resolve.h"
 
@@ -93,6 +94,7 @@ int upmu_plan_make(struct upmu_plan **plan, const char *events, const struct upm
 
 	if (!made)
 		return UPMU_FAIL_MEMORY();
+	unsigned mark = upmu_shortages();
 	int result = upmu_parse(&made->arena, events, &request);
 	apply_default_levels(&request, options->flags);
 	if (result == 0)
@@ -103,6 +105,7 @@ int upmu_plan_make(struct upmu_plan **plan, const char *events, const struct upm
 		result = upmu_resolve(made, &request);
 	if (made->arena.failed)
 		result = UPMU_FAIL_MEMORY();
+	result = upmu_unless_short(mark, result, "read the machine's description");
 	if (result < 0) {
 		upmu_plan_close(made);
 		return result;

@@ -46,7 +46,7 @@ int upmu_field_read(const struct upmu_pmu *pmu, const char *name, struct upmu_fi
 
 	if (result == 0)
 		return parse_format(text, field);
-	if (upmu_os_is_shortage(result))
+	if (upmu_is_shortage(result))
 		return result;
 	/* Every PMU takes whole words, though none lists them. */
 	field->mask = UINT64_MAX;
@@ -116,7 +116,7 @@ int upmu_named_event_read(const struct upmu_pmu *pmu, const char *name, struct u
 	int result = upmu_os_each_entry(UPMU_PATH("%s/events", pmu->folder), match_name, &search);
 
 	if (result <= 0)
-		return upmu_os_is_shortage(result) ? result : -ENOENT;
+		return upmu_is_shortage(result) ? result : -ENOENT;
 	event->name = upmu_arena_copy(arena, search.found, strlen(search.found));
 	for (size_t i = 0; i < UPMU_LENGTH(files); i++) {
 		result = read_attribute(pmu, search.found, files[i].suffix, arena, files[i].value);
@@ -138,5 +138,5 @@ int upmu_named_events_list(const struct upmu_pmu *pmu, struct upmu_arena *arena,
 		if (!is_attribute(*name))
 			names->items[kept++] = *name;
 	names->count = kept;
-	return upmu_os_is_shortage(result) ? upmu_fail_system(-result, "list a PMU's events") : 0;
+	return upmu_is_shortage(result) ? upmu_fail_system(-result, "list a PMU's events") : 0;
 }

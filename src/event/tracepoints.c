@@ -18,7 +18,7 @@ static int candidates(struct upmu_arena *arena, const char *folder, const char *
 	             : UPMU_PUSH(arena, *names, pattern) ? 0
 	                                                 : -ENOMEM;
 
-	return upmu_os_is_shortage(result) ? upmu_fail_system(-result, "list the tracepoints") : 0;
+	return upmu_is_shortage(result) ? upmu_fail_system(-result, "list the tracepoints") : 0;
 }
 
 int upmu_tracepoints_match(const char *folder, const char *subsystems, const char *names,
@@ -60,7 +60,7 @@ static int plan_tracepoint(struct upmu_resolver *resolver, const char *name)
 	                                            split, name, name + split + 1),
 	                                  &id);
 
-	if (upmu_os_is_shortage(result))
+	if (upmu_is_shortage(result))
 		return upmu_fail_system(-result, "read a tracepoint's ID");
 	alternative.source = upmu_arena_printf(arena, "tracepoint/%s/", name);
 	alternative.in_kernel = upmu_tracepoint_is_in_kernel(name);

@@ -226,7 +226,7 @@ static int find_resctrl(struct upmu_search *search)
 	if (search->quantity != UPMU_MEM_BYTES)
 		return 0;
 	int result = upmu_os_list(arena, UPMU_PATH("%s/mon_data", folder), &domains);
-	if (upmu_os_is_shortage(result))
+	if (upmu_is_shortage(result))
 		return upmu_fail_system(-result, "read resctrl's domains");
 	UPMU_EACH(domain, domains) {
 		const char *number = upmu_after_name(*domain, "mon_L3_");

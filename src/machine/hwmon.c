@@ -95,7 +95,7 @@ static int add_sensors(struct upmu_arena *arena, const char *folder, const char 
 		char label[128];
 
 		/* Reading this chip's average blocks while it is measured. */
-		if (!length || upmu_os_is_shortage(result) ||
+		if (!length || upmu_is_shortage(result) ||
 		    (strcmp(chip, "fam15h_power") == 0 && upmu_ends_with(*file, "_average")))
 			continue;
 		result = upmu_os_read_text(UPMU_PATH("%s/%.*s_label", folder, length, *file), label,
@@ -116,7 +116,7 @@ static int add_sensors(struct upmu_arena *arena, const char *folder, const char 
 		if (meter.domains)
 			UPMU_PUSH(arena, *meters, meter);
 	}
-	return arena->failed ? -ENOMEM : upmu_os_is_shortage(result) ? result : 0;
+	return arena->failed ? -ENOMEM : upmu_is_shortage(result) ? result : 0;
 }
 
 /* Older drivers keep their files in the device's folder. */
@@ -129,7 +129,7 @@ static int add_chip(struct upmu_arena *arena, const char *folder, upmu_meters *m
 
 	if (result == -ENOENT)
 		result = upmu_os_read_text(UPMU_PATH("%s/name", device), name, sizeof name);
-	if (upmu_os_is_shortage(result))
+	if (upmu_is_shortage(result))
 		return result;
 	const char *chip = upmu_arena_printf(arena, "%s", name);
 	result = add_sensors(arena, folder, chip, meters);
@@ -145,7 +145,7 @@ int upmu_hwmon_meters(const struct upmu_machine *machine, struct upmu_arena *are
 	int result = upmu_os_list(arena, top, &chips);
 
 	*meters = (upmu_meters){0};
-	for (size_t i = 0; i < chips.count && !upmu_os_is_shortage(result); i++)
+	for (size_t i = 0; i < chips.count && !upmu_is_shortage(result); i++)
 		result = add_chip(arena, UPMU_PATH("%s/%s", top, chips.items[i]), meters);
-	return upmu_os_is_shortage(result) ? upmu_fail_system(-result, "read the sensors") : 0;
+	return upmu_is_shortage(result) ? upmu_fail_system(-result, "read the sensors") : 0;
 }

@@ -58,7 +58,7 @@ static int find_mount(struct upmu_arena *arena, const char *type, const char *op
 	int result = upmu_os_each_line("/proc/self/mounts", match_mount, &search);
 
 	*point = search.found;
-	return arena->failed ? -ENOMEM : upmu_os_is_shortage(result) ? result : 0;
+	return arena->failed ? -ENOMEM : upmu_is_shortage(result) ? result : 0;
 }
 
 static int mount_tracefs_privately(struct upmu_machine *machine)
@@ -107,7 +107,8 @@ const char *upmu_find_tracepoints(struct upmu_machine *machine, struct upmu_aren
 			denied = points[i];
 	}
 
-	int fd = denied || *machine->root ? -1 : mount_tracefs_privately(machine);
+	int fd = denied || *machine->root ? -1
+	                                  : upmu_note_shortage(mount_tracefs_privately(machine));
 	if (fd >= 0) {
 		const char *folder = upmu_arena_printf(arena, "/proc/self/fd/%d/events", fd);
 
@@ -137,7 +138,7 @@ static bool is_cgroup(const char *path)
 {
 	struct statfs status;
 
-	return statfs(path, &status) == 0 &&
+	return UPMU_NOTING(statfs(path, &status)) == 0 &&
 	       (status.f_type == CGROUP_SUPER_MAGIC || status.f_type == CGROUP2_SUPER_MAGIC);
 }
 
@@ -167,7 +168,8 @@ int upmu_find_cgroup2_mount(const struct upmu_machine *machine, struct upmu_aren
 
 	for (size_t i = 0; i < UPMU_LENGTH(usual); i++) {
 		*mount = upmu_arena_printf(arena, "%s/sys/fs/cgroup%s", machine->root, usual[i]);
-		if (statfs(*mount, &status) == 0 && status.f_type == CGROUP2_SUPER_MAGIC)
+		if (UPMU_NOTING(statfs(*mount, &status)) == 0 &&
+		    status.f_type == CGROUP2_SUPER_MAGIC)
 			return 0;
 	}
 	int result = find_mount(arena, "cgroup2", NULL, mount);

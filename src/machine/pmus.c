@@ -32,7 +32,7 @@ static int add_pmus(struct upmu_pmu_table *table, const char *folder, const char
 	int result = upmu_os_list(&table->arena, folder, &names);
 
 	UPMU_EACH(name, names) {
-		if (upmu_os_is_shortage(result))
+		if (upmu_is_shortage(result))
 			break;
 		if (!upmu_starts_with(*name, prefix))
 			continue;
@@ -51,7 +51,7 @@ static int add_pmus(struct upmu_pmu_table *table, const char *folder, const char
 		if (!UPMU_PUSH(&table->arena, table->pmus, pmu) || table->arena.failed)
 			return -ENOMEM;
 	}
-	return upmu_os_is_shortage(result) ? result : 0;
+	return upmu_is_shortage(result) ? result : 0;
 }
 
 int upmu_machine_pmus(struct upmu_machine *machine, const struct upmu_pmu_table **table)
@@ -59,6 +59,7 @@ int upmu_machine_pmus(struct upmu_machine *machine, const struct upmu_pmu_table 
 	struct upmu_pmu_table *published = __atomic_load_n(&machine->pmus, __ATOMIC_ACQUIRE);
 
 	if (!published) {
+		unsigned mark = upmu_shortages();
 		struct upmu_arena arena = {0};
 		struct upmu_pmu_table *made = upmu_arena_alloc(&arena, sizeof *made);
 
@@ -69,6 +70,7 @@ int upmu_machine_pmus(struct upmu_machine *machine, const struct upmu_pmu_table 
 		/* Copies of sysfs often lack the links, and keep the folders that they point at. */
 		if (result == 0 && !made->pmus.count)
 			result = add_pmus(made, UPMU_PATH("%s/sys/devices", machine->root), "cpu_");
+		result = result ?: upmu_shortage_since(mark);
 		if (result == 0 &&
 		    __atomic_compare_exchange_n(&machine->pmus, &published, made, false,
 		                                __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
@@ -141,9 +143,9 @@ int upmu_pmu_cpus(const struct upmu_pmu *pmu, struct upmu_arena *arena, struct u
 	*cpus = (struct upmu_cpus){0};
 	if (result == -ENOENT || result == -ENOTDIR)
 		return 0;
-	if (!upmu_os_is_shortage(result))
+	if (!upmu_is_shortage(result))
 		result = upmu_cpus_parse(arena, text, cpus);
-	if (upmu_os_is_shortage(result))
+	if (upmu_is_shortage(result))
 		return upmu_fail_system(-result, "read a PMU's CPUs");
 	if (result < 0)
 		return UPMU_FAIL(EINVAL, ("cannot read the CPUs of the PMU %s", pmu->name),

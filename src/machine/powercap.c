@@ -44,7 +44,7 @@ static int add_zone(const struct walk *walk, const char *folder, const char *nam
 	int64_t range = 0;
 	int result = upmu_os_read_integer(UPMU_PATH("%s/max_energy_range_uj", folder), &range);
 
-	if (upmu_os_is_shortage(result))
+	if (upmu_is_shortage(result))
 		return result;
 	zone.path = upmu_arena_printf(walk->arena, "%s/energy_uj", folder);
 	zone.label = upmu_arena_printf(walk->arena, "%s", name);
@@ -68,14 +68,14 @@ static int list_children(const struct walk *walk, const char *parent, const char
 			children->items[kept++] = *name;
 	}
 	children->count = kept;
-	return upmu_os_is_shortage(result) ? result : 0;
+	return upmu_is_shortage(result) ? result : 0;
 }
 
 static int read_name(const char *folder, char name[static 64])
 {
 	int result = upmu_os_read_text(UPMU_PATH("%s/name", folder), name, 64);
 
-	return upmu_os_is_shortage(result) ? result : 0;
+	return upmu_is_shortage(result) ? result : 0;
 }
 
 /* `uncore`, which is the GPU, is a part of the package that has no portable name. */

@@ -36,7 +36,7 @@ static int read_list(const char *root, enum upmu_cpu_list which, char *text)
 	int result = upmu_os_read_text(UPMU_PATH("%s" CPU_FOLDER "/%s", root, list_file(which)),
 	                               text, UPMU_SYSFS_BYTES);
 
-	if (upmu_os_is_shortage(result) || (result == 0 && *text))
+	if (upmu_is_shortage(result) || (result == 0 && *text))
 		return result;
 	/* Trees and containers leave files out. Each list includes the one before it. */
 	if (which != UPMU_CPUS_ONLINE)
@@ -65,7 +65,7 @@ int upmu_machine_cpus(const struct upmu_machine *machine, enum upmu_cpu_list whi
 
 	if (result == 0)
 		result = upmu_cpus_parse(arena, text, cpus);
-	if (upmu_os_is_shortage(result))
+	if (upmu_is_shortage(result))
 		return upmu_fail_system(-result, "read the list of CPUs");
 	if (result < 0)
 		return UPMU_FAIL(
@@ -136,6 +136,7 @@ int upmu_machine_topology(struct upmu_machine *machine, int cpu, struct upmu_top
 	if (result < 0)
 		return result;
 
+	unsigned mark = upmu_shortages();
 	int node = upmu_os_each_entry(UPMU_PATH("%s/sys/devices/system/node", machine->root),
 	                              node_holding, &(struct node_search){machine->root, cpu});
 	struct upmu_topology found = {
@@ -146,7 +147,6 @@ int upmu_machine_topology(struct upmu_machine *machine, int cpu, struct upmu_top
 		.cache = first_cpu_of_last_cache(machine, cpu),
 	};
 	upmu_machine_close(machine);
-	if (upmu_os_is_shortage(node))
-		return upmu_fail_system(-node, "read the CPU's topology");
-	return upmu_sized_export(topology, &found, sizeof found);
+	return upmu_unless_short(mark, 0, "read the CPU's topology")
+	               ?: upmu_sized_export(topology, &found, sizeof found);
 }

@@ -184,10 +184,25 @@ static int fail_exec(const char *program, int code)
 	                                 : "check that it runs from a shell"));
 }
 
+static int release(struct upmu_command *command)
+{
+	int code = 0;
+	struct iovec word[] = {{&code, 1}, {command->settings, command->setting_bytes}};
+	struct msghdr message = {.msg_iov = word, .msg_iovlen = 2};
+
+	/* The child's end closes at its exec, or when it dies; a wait tells which. */
+	if (TEMP_FAILURE_RETRY(sendmsg(command->channel, &message, MSG_NOSIGNAL)) < 0 &&
+	    errno != EPIPE && errno != ECONNRESET)
+		return upmu_fail_system(errno, "tell the command to run");
+	command->state = RUNNING;
+	return TEMP_FAILURE_RETRY(read(command->channel, &code, sizeof code)) == sizeof code
+	               ? fail_exec(command->program, code)
+	               : 0;
+}
+
 int upmu_command_run(struct upmu_command *command)
 {
 	int result = lock_command(command);
-	int code = 0;
 
 	if (result < 0)
 		return result;
@@ -195,13 +210,7 @@ int upmu_command_run(struct upmu_command *command)
 		result = UPMU_FAIL(EALREADY, ("cannot run %.200s", command->program),
 		                   ("it has been run already"), ("prepare another command"));
 	} else {
-		/* The child's end closes at its exec, or when it dies; a wait tells which. */
-		command->state = RUNNING;
-		struct iovec word[] = {{&code, 1}, {command->settings, command->setting_bytes}};
-		sendmsg(command->channel, &(struct msghdr){.msg_iov = word, .msg_iovlen = 2},
-		        MSG_NOSIGNAL);
-		if (TEMP_FAILURE_RETRY(read(command->channel, &code, sizeof code)) == sizeof code)
-			result = fail_exec(command->program, code);
+		result = release(command);
 	}
 	pthread_mutex_unlock(&command->lock);
 	return result;

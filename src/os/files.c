@@ -28,12 +28,13 @@ const char *upmu_path_format(struct upmu_path *path, const char *format, ...)
 int upmu_os_open(const char *path, int flags)
 {
 	/* Without O_NONBLOCK, a pipe in a described tree would hang us. */
-	return UPMU_NEW_FD(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | flags));
+	return upmu_note_shortage(
+		UPMU_NEW_FD(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | flags)));
 }
 
 int upmu_os_exists(const char *path)
 {
-	return faccessat(AT_FDCWD, path, F_OK, AT_EACCESS) == 0 ? 0 : -errno;
+	return faccessat(AT_FDCWD, path, F_OK, AT_EACCESS) == 0 ? 0 : upmu_note_shortage(-errno);
 }
 
 int upmu_os_read_text(const char *path, char *text, size_t capacity)
@@ -47,7 +48,7 @@ int upmu_os_read_text(const char *path, char *text, size_t capacity)
 		return fd;
 	while (length < capacity && (got = read(fd, text + length, capacity - length)) > 0)
 		length += (size_t)got;
-	int result = got < 0 ? -errno : 0;
+	int result = got < 0 ? upmu_note_shortage(-errno) : 0;
 	close(fd);
 	/* tar pads its copy of a sysfs file with zeros, to the page that the kernel claims for it.
 	 */
@@ -97,7 +98,7 @@ int upmu_os_each_line(const char *path, bool (*callback)(char *line, void *conte
 				line[length++] = chunk[i];
 			}
 		}
-	int result = got < 0 ? -errno : 0;
+	int result = got < 0 ? upmu_note_shortage(-errno) : 0;
 	close(fd);
 	if (result == 0 && length) {
 		line[length] = '\0';
@@ -125,7 +126,7 @@ static int each_entry(const char *path, bool only_folders,
 			at += entry->d_reclen;
 		}
 	if (got < 0)
-		result = -errno;
+		result = upmu_note_shortage(-errno);
 	close(fd);
 	return result;
 }
@@ -168,9 +169,4 @@ int upmu_os_list(struct upmu_arena *arena, const char *path, upmu_names *names)
 	if (names->count)
 		qsort(names->items, names->count, sizeof *names->items, compare_names);
 	return result;
-}
-
-bool upmu_os_is_shortage(int result)
-{
-	return result == -ENOMEM || result == -EMFILE || result == -ENFILE;
 }

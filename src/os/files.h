@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/* The small text files and folders of /sys and /proc. Failures are plain negative errnos. */
+/*
+ * The small text files and folders of /sys and /proc. Failures are plain negative errnos, and
+ * shortages are noted.
+ */
 #pragma once
 
 #include <limits.h>
 #include <stdint.h>
 
 #include "base/arena.h"
+#include "base/shortage.h"
 
 /* sysfs holds at most a page in a file, and CPU lists are the longest. */
 #define UPMU_SYSFS_BYTES 4097
@@ -43,6 +47,3 @@ int upmu_os_each_folder(const char *path, int (*callback)(const char *name, void
 
 /* Those entries, with the numbers in their names in order: x_2 before x_10. */
 int upmu_os_list(struct upmu_arena *arena, const char *path, upmu_names *names);
-
-/* Whether the failure was for want of memory or descriptors, and so says nothing of the file. */
-bool upmu_os_is_shortage(int result);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/files.h"
@@ -155,5 +156,6 @@ bool upmu_os_is_in_pid_namespace(void)
 	const ino_t first_namespace = 0xeffffffc;
 	struct stat status;
 
-	return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != first_namespace;
+	return UPMU_NOTING(stat("/proc/self/ns/pid", &status)) == 0 &&
+	       status.st_ino != first_namespace;
 }

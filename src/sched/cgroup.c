@@ -10,21 +10,24 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
+
 #define DISSOLVE_PATIENCE (2 * SECOND)
 
 const char *cgroup_mount(void)
 {
 	static char found[PATH_MAX];
 	static bool has_looked;
-	FILE *mounts = has_looked ? NULL : setmntent("/proc/self/mounts", "re");
+	unsigned mark = upmu_shortages();
+	FILE *mounts = has_looked ? NULL : UPMU_NOTING(setmntent("/proc/self/mounts", "re"));
 
 	if (!mounts)
 		return found;
-	has_looked = true;
-	for (const struct mntent *mount; !*found && (mount = getmntent(mounts));)
+	for (const struct mntent *mount; !*found && (mount = UPMU_NOTING(getmntent(mounts)));)
 		if (strcmp(mount->mnt_type, "cgroup2") == 0)
 			snprintf(found, sizeof found, "%s", mount->mnt_dir);
 	endmntent(mounts);
+	has_looked = !upmu_shortage_since(mark);
 	return found;
 }
 
@@ -33,8 +36,8 @@ uint64_t cgroup_inode(const char *path)
 	struct statfs system;
 	struct stat status;
 
-	if (statfs(path, &system) < 0 || system.f_type != CGROUP2_SUPER_MAGIC ||
-	    stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+	if (UPMU_NOTING(statfs(path, &system)) < 0 || system.f_type != CGROUP2_SUPER_MAGIC ||
+	    UPMU_NOTING(stat(path, &status)) < 0 || !S_ISDIR(status.st_mode))
 		return 0;
 	return status.st_ino;
 }
@@ -48,8 +51,9 @@ int cgroup_find(struct upmu_arena *arena, const char *name, const char **path)
 		return UPMU_FAIL(ENOENT, ("cannot use the cgroup %.200s", name),
 		                 ("no cgroup2 hierarchy is mounted"),
 		                 ("mount one, or name the processes by their IDs"));
-	if (!realpath(path_is_within(name, mount) ? name : PATH_OF("%s/%s", mount, name), real) ||
-	    !path_is_within(real, mount) || !cgroup_inode(real))
+	const char *full = path_is_within(name, mount) ? name : PATH_OF("%s/%s", mount, name);
+	if (!UPMU_NOTING(realpath(full, real)) || !path_is_within(real, mount) ||
+	    !cgroup_inode(real))
 		return UPMU_FAIL(ENOENT, ("no cgroup '%.200s'", name),
 		                 ("%s has no such folder", mount),
 		                 ("write its path from the hierarchy's root, as in "
@@ -89,7 +93,7 @@ void cgroup_tree(struct upmu_arena *arena, const char *path, upmu_names *tree)
 	UPMU_PUSH(arena, *tree, path);
 	/* A folder has two links, and one more for each folder in it. */
 	for (; next < tree->count; next++)
-		if (stat(tree->items[next], &status) == 0 && status.st_nlink != 2)
+		if (UPMU_NOTING(stat(tree->items[next], &status)) == 0 && status.st_nlink != 2)
 			folders_in(arena, tree->items[next], tree);
 }
 
@@ -124,7 +128,7 @@ static int try_dissolving(const char *path)
 	}
 	cgroup_tree(&arena, path, &tree);
 	while (result == 0 && tree.count)
-		if (rmdir(tree.items[--tree.count]) < 0 && errno != ENOENT)
+		if (UPMU_NOTING(rmdir(tree.items[--tree.count])) < 0 && errno != ENOENT)
 			result = -errno;
 	upmu_arena_free(&arena);
 	return result;

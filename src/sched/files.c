@@ -10,6 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 
 const char *path_of(char path[static PATH_MAX], const char *format, ...)
@@ -31,7 +32,7 @@ bool path_is_within(const char *path, const char *folder)
 
 int file_reread(int fd, char *text, size_t capacity)
 {
-	ssize_t length = pread(fd, text, capacity - 1, 0);
+	ssize_t length = UPMU_NOTING(pread(fd, text, capacity - 1, 0));
 
 	text[length < 0 ? 0 : length] = '\0';
 	return length < 0 ? -errno : (int)length;
@@ -39,7 +40,7 @@ int file_reread(int fd, char *text, size_t capacity)
 
 int file_read(const char *path, char *text, size_t capacity)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int fd = UPMU_NOTING(open(path, O_RDONLY | O_CLOEXEC));
 
 	*text = '\0';
 	if (fd < 0)
@@ -51,11 +52,11 @@ int file_read(const char *path, char *text, size_t capacity)
 
 int file_write(const char *path, const char *text)
 {
-	int fd = open(path, O_WRONLY | O_CLOEXEC);
+	int fd = UPMU_NOTING(open(path, O_WRONLY | O_CLOEXEC));
 
 	if (fd < 0)
 		return -errno;
-	int result = write(fd, text, strlen(text)) < 0 ? -errno : 0;
+	int result = UPMU_NOTING(write(fd, text, strlen(text))) < 0 ? -errno : 0;
 	close(fd);
 	return result;
 }
@@ -70,7 +71,7 @@ int file_write_id(const char *path, pid_t id)
 
 int ids_in_file(struct upmu_arena *arena, const char *path, id_list *ids)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int fd = UPMU_NOTING(open(path, O_RDONLY | O_CLOEXEC));
 	char text[4096];
 	ssize_t length;
 	unsigned id = 0;
@@ -78,7 +79,7 @@ int ids_in_file(struct upmu_arena *arena, const char *path, id_list *ids)
 	if (fd < 0)
 		return -errno;
 	/* A task of another PID namespace is listed as 0, and left out. */
-	while ((length = read(fd, text, sizeof text)) > 0)
+	while ((length = UPMU_NOTING(read(fd, text, sizeof text))) > 0)
 		for (ssize_t i = 0; i < length; i++) {
 			bool is_digit = text[i] >= '0' && text[i] <= '9';
 
@@ -93,12 +94,12 @@ int ids_in_file(struct upmu_arena *arena, const char *path, id_list *ids)
 
 int ids_in_folder(struct upmu_arena *arena, const char *path, id_list *ids)
 {
-	DIR *folder = opendir(path);
+	DIR *folder = UPMU_NOTING(opendir(path));
 	uint64_t id;
 
 	if (!folder)
 		return -errno;
-	for (const struct dirent *entry; (entry = readdir(folder));)
+	for (const struct dirent *entry; (entry = UPMU_NOTING(readdir(folder)));)
 		if (upmu_parse_number(entry->d_name, 10, &id) == 0)
 			UPMU_PUSH(arena, *ids, (pid_t)id);
 	closedir(folder);
@@ -131,11 +132,11 @@ bool ids_have(const id_list *sorted, pid_t id)
 
 void folders_in(struct upmu_arena *arena, const char *path, upmu_names *folders)
 {
-	DIR *folder = opendir(path);
+	DIR *folder = UPMU_NOTING(opendir(path));
 
 	if (!folder)
 		return;
-	for (const struct dirent *entry; (entry = readdir(folder));)
+	for (const struct dirent *entry; (entry = UPMU_NOTING(readdir(folder)));)
 		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
 		    strcmp(entry->d_name, "..") != 0)
 			UPMU_PUSH(arena, *folders,

@@ -71,7 +71,9 @@ static _Noreturn void guard(const struct journal *journal, int channel)
 	uint64_t lifted = 0, wait;
 
 	detach(channel, journal->fd);
-	send(channel, "", 1, MSG_NOSIGNAL);
+	/* The controller has touched nothing yet, and would wait for ever. */
+	if (send(channel, "", 1, MSG_NOSIGNAL) < 0 && errno != EPIPE)
+		_exit(1);
 	do
 		wait = keep_watch(journal, &lifted);
 	while (ppoll(&controller, 1, &(struct timespec){.tv_nsec = (long)wait}, NULL) <= 0);
@@ -95,7 +97,8 @@ int guardian_start(struct guardian *guardian, struct journal *journal)
 	if (guardian->pid == 0)
 		guard(journal, ends[1]);
 
-	int error = guardian->pid < 0 ? errno : ESRCH;
+	/* One that ends without a word had no memory to send it. */
+	int error = guardian->pid < 0 ? errno : ENOMEM;
 	close(ends[1]);
 	if (guardian->pid > 0 && TEMP_FAILURE_RETRY(read(ends[0], &ready, 1)) == 1)
 		return 0;

@@ -6,9 +6,12 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 #include "sched/cgroup.h"
 #include "sched/heirs.h"
+
+#define MOST_TRIES 20
 
 static void count(struct undone *undone, unsigned *successes, int result, const char *doing,
                   const char *object)
@@ -28,6 +31,29 @@ static int thaw(const char *path)
 	return cgroup_inode(path) ? file_write(PATH_OF("%s/cgroup.freeze", path), "0") : -ENOENT;
 }
 
+/* A shortage makes what is there look gone, so whatever met one is tried again. */
+static void persist(void (*undo)(const struct journal *, struct undone *),
+                    const struct journal *journal, struct undone *undone)
+{
+	const struct undone before = *undone;
+
+	for (unsigned tries = 1;; tries++) {
+		unsigned mark = upmu_shortages();
+
+		undo(journal, undone);
+		if (!upmu_shortage_since(mark))
+			return;
+		if (tries == MOST_TRIES) {
+			undone->failed++;
+			upmu_error_system(-upmu_shortage_since(mark), "undo everything");
+			return;
+		}
+		undone->failed = before.failed;
+		undone->damaged = before.damaged;
+		sleep_ns(tries * MILLISECOND);
+	}
+}
+
 static int resume(const struct record *record)
 {
 	if (record->kind == RECORD_FREEZE && cgroup_inode(record->data) != record->number)
@@ -35,7 +61,7 @@ static int resume(const struct record *record)
 	if (record->kind != RECORD_STOP)
 		return thaw(record->data);
 
-	int fd = process_open(record->task);
+	int fd = upmu_note_shortage(process_open(record->task));
 	if (fd < 0)
 		return fd;
 	int result = process_continue(fd);
@@ -43,23 +69,28 @@ static int resume(const struct record *record)
 	return result;
 }
 
-void undo_pauses(const struct journal *journal, struct undone *undone)
+static void try_pauses(const struct journal *journal, struct undone *undone)
 {
 	struct journal_walk walk = {.journal = journal};
 
 	for (struct record *record; (record = journal_next(&walk));) {
 		uint64_t hold = __atomic_load_n(&record->hold, __ATOMIC_SEQ_CST);
-		unsigned failed = undone->failed;
+		unsigned failed = undone->failed, mark = upmu_shortages();
 
 		if (!hold || record->kind < RECORD_STOP || record->kind > RECORD_PEN)
 			continue;
 		count(undone, &undone->resumed, resume(record), "resume",
 		      record->data_bytes ? record->data : PATH_OF("process %d", record->task.pid));
 		/* A controller that is alive may be about to pause it, or have done so again. */
-		if (hold % 2 == 0 && undone->failed == failed)
+		if (hold % 2 == 0 && undone->failed == failed && !upmu_shortage_since(mark))
 			__atomic_compare_exchange_n(&record->hold, &hold, 0, false,
 			                            __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
 	}
+}
+
+void undo_pauses(const struct journal *journal, struct undone *undone)
+{
+	persist(try_pauses, journal, undone);
 }
 
 static bool is_ours(const char *path)
@@ -109,12 +140,12 @@ void undo_by_name(const char *name, struct undone *undone)
 	upmu_arena_free(&arena);
 }
 
-void undo_all(const struct journal *journal, struct undone *undone)
+static void try_all(const struct journal *journal, struct undone *undone)
 {
 	struct journal_walk walk = {.journal = journal};
 	struct heirs heirs = {.journal = journal};
 
-	undo_pauses(journal, undone);
+	try_pauses(journal, undone);
 	/* While the pens still show who was born under control. */
 	heirs_restore(&heirs);
 	for (const struct record *record; (record = journal_next(&walk));) {
@@ -136,4 +167,9 @@ void undo_all(const struct journal *journal, struct undone *undone)
 	undone->damaged += walk.damaged;
 	if (walk.damaged)
 		undo_by_name(journal->name, undone);
+}
+
+void undo_all(const struct journal *journal, struct undone *undone)
+{
+	persist(try_all, journal, undone);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Opening, starting, stopping and closing one batch through its driver. */
+#include "base/shortage.h"
 #include "os/tasks.h"
 #include "set/set.h"
 
@@ -78,6 +79,8 @@ static bool place_has_gone(const struct upmu_batch *batch, int result)
 {
 	struct upmu_task_status status;
 
+	if (upmu_is_shortage(result))
+		return false;
 	if (!batch->thread)
 		return batch->follows_cpu && result == -ENODEV &&
 		       upmu_try_place(batch->place) == ENODEV;

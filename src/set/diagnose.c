@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/shortage.h"
 #include "machine/identity.h"
 #include "set/set.h"
 
@@ -169,6 +170,17 @@ static struct upmu_refusal find_bad_place(struct upmu_set *set, const struct upm
 	return NO_CAUSE;
 }
 
+/* With no descriptor left the other rights cannot be read, so they are not kept. */
+static uint64_t hard_fd_limit(void)
+{
+	unsigned mark = upmu_shortages();
+	struct upmu_rights rights;
+
+	upmu_os_rights(&rights);
+	upmu_dismiss_shortages(mark);
+	return rights.fd_limit;
+}
+
 static struct upmu_refusal explain_shortage(struct upmu_set *set,
                                             const struct upmu_failure *failure)
 {
@@ -179,8 +191,7 @@ static struct upmu_refusal explain_shortage(struct upmu_set *set,
 		return REFUSAL(
 			SAY("too few descriptors: each event needs one for each of %zu %s, and the "
 		            "hard limit is %" PRIu64,
-		            places, set->threads.count ? "threads" : "CPUs",
-		            upmu_set_rights(set)->fd_limit),
+		            places, set->threads.count ? "threads" : "CPUs", hard_fd_limit()),
 			"raise the hard limit (ulimit -Hn, or the unit's LimitNOFILE), or count "
 			"fewer events");
 	case ENFILE:

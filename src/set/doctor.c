@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "event/sysfs.h"
 #include "event/vendor.h"
 #include "machine/identity.h"
@@ -19,6 +20,7 @@ struct doctor {
 	struct upmu_arena arena;
 	upmu_finding_callback *callback;
 	void *context;
+	unsigned shortages; /* before it began */
 };
 
 static int report(struct doctor *doctor, enum upmu_verdict verdict, const char *topic,
@@ -26,8 +28,8 @@ static int report(struct doctor *doctor, enum upmu_verdict verdict, const char *
 {
 	struct upmu_finding finding = {sizeof finding, verdict, topic, detail, fix};
 
-	return doctor->arena.failed ? UPMU_FAIL_MEMORY()
-	                            : doctor->callback(&finding, doctor->context);
+	return upmu_unless_short(doctor->shortages, 0, "examine the machine")
+	               ?: doctor->callback(&finding, doctor->context);
 }
 
 static int try_event(struct doctor *doctor, const char *event, enum upmu_target target,
@@ -219,7 +221,8 @@ int upmu_diagnose(struct upmu_machine *machine, upmu_finding_callback *callback,
 		report_cgroups,         report_tracepoints,    report_breakpoints,
 		report_shared_hardware, report_portable_names,
 	};
-	struct doctor doctor = {.callback = callback, .context = context};
+	struct doctor doctor = {
+		.callback = callback, .context = context, .shortages = upmu_shortages()};
 
 	if (!callback)
 		return UPMU_FAIL_ARGUMENT("the callback is NULL");

@@ -39,9 +39,10 @@ void upmu_hotplug_disarm(struct upmu_cpu *cpu)
 bool upmu_hotplug_lives(const struct upmu_cpu *cpu)
 {
 	uint64_t count_and_values[3];
+	ssize_t got = upmu_os_perf_read(cpu->canary[0], count_and_values, sizeof count_and_values);
 
-	return upmu_os_perf_read(cpu->canary[0], count_and_values, sizeof count_and_values) ==
-	       sizeof count_and_values;
+	/* A broken group stays broken, so the next read will tell what this one could not. */
+	return got == sizeof count_and_values || got == -ENOMEM;
 }
 
 void upmu_hotplug_check(struct upmu_set *set, int first, int end)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Listing a machine's events, each tried as this user. */
+#include "base/shortage.h"
 #include "base/text.h"
 #include "event/generic.h"
 #include "event/match.h"
@@ -173,6 +174,7 @@ int upmu_list(struct upmu_machine *machine, const char *pattern, upmu_listing_ca
 
 	if (!callback)
 		return UPMU_FAIL_ARGUMENT("the callback is NULL");
+	unsigned mark = upmu_shortages();
 	int result = upmu_machine_share(&lister.machine, machine);
 	if (result < 0)
 		return result;
@@ -187,8 +189,8 @@ int upmu_list(struct upmu_machine *machine, const char *pattern, upmu_listing_ca
 		result = upmu_pfm_each(offer_vendor_event, &lister);
 	if (result == 0)
 		result = list_tracepoints(&lister);
-	if (result == 0 && lister.arena.failed)
-		result = UPMU_FAIL_MEMORY();
+	if (result == 0)
+		result = upmu_unless_short(mark, 0, "list every event");
 	upmu_arena_free(&lister.arena);
 	upmu_machine_close(lister.machine);
 	return result;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "base/sized.h"
 #include "os/command.h"
 #include "set/set.h"
@@ -63,6 +64,7 @@ static int check_strictly(struct upmu_set *set)
 
 static int build(struct upmu_set *set, const char *events, const struct upmu_options *options)
 {
+	unsigned mark = upmu_shortages();
 	int result = upmu_plan_make(&set->plan, events, options);
 
 	if (result == 0)
@@ -75,14 +77,11 @@ static int build(struct upmu_set *set, const char *events, const struct upmu_opt
 		result = upmu_attach_settle(set);
 	if (result == 0)
 		result = index_batches(set);
-	if (result < 0)
-		return result;
-
-	UPMU_EACH(event, set->events)
-		upmu_event_finish(set, event);
-	if (set->arena.failed)
-		return UPMU_FAIL_MEMORY();
-	if (set->flags & UPMU_OPEN_STRICT)
+	if (result == 0)
+		UPMU_EACH(event, set->events)
+			upmu_event_finish(set, event);
+	result = upmu_unless_short(mark, result, "open the events");
+	if (result == 0 && (set->flags & UPMU_OPEN_STRICT))
 		result = check_strictly(set);
 	/* Now, because watching a ring uses up the readiness that it has by then. */
 	if (result == 0 && set->dispatcher.sampling.count)

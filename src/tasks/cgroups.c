@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 #include "machine/mounts.h"
 #include "os/files.h"
@@ -40,9 +41,11 @@ static void remember(struct upmu_tasks *tasks, uint64_t id, const char *path)
 {
 	if (upmu_table_find(&tasks->cgroups, UPMU_KEY(id)))
 		return;
-	struct known_cgroup *known = upmu_table_add(&tasks->cgroups, UPMU_KEY(id));
+	const char *copy = upmu_arena_copy(&tasks->cgroup_paths, path, strlen(path));
+	struct known_cgroup *known =
+		*copy == *path ? upmu_table_add(&tasks->cgroups, UPMU_KEY(id)) : NULL;
 	if (known)
-		known->path = upmu_arena_copy(&tasks->cgroup_paths, path, strlen(path));
+		known->path = copy;
 }
 
 /* Remembers the cgroup at `path` and gives its ID, or 0. `*has_children` may be NULL. */
@@ -51,7 +54,7 @@ static uint64_t visit(struct upmu_tasks *tasks, const char *path, bool *has_chil
 	struct stat status;
 
 	if (!*tasks->cgroup_mount ||
-	    stat(UPMU_PATH("%s%s", tasks->cgroup_mount, path), &status) < 0 ||
+	    UPMU_NOTING(stat(UPMU_PATH("%s%s", tasks->cgroup_mount, path), &status)) < 0 ||
 	    !S_ISDIR(status.st_mode))
 		return 0;
 	remember(tasks, status.st_ino, path);
@@ -131,10 +134,14 @@ static struct known_cgroup *find(struct upmu_tasks *tasks, uint64_t id, pid_t ti
 
 	if (known || !id)
 		return known;
+	unsigned mark = upmu_shortages();
 	if (upmu_cgroup_of_thread(tasks, tid) != id && !tasks->has_walked)
 		walk_all(tasks);
 	/* If that did not find it, it is not looked for again. */
-	remember(tasks, id, "");
+	if (upmu_shortage_since(mark))
+		tasks->has_walked = false;
+	else
+		remember(tasks, id, "");
 	return upmu_table_find(&tasks->cgroups, UPMU_KEY(id));
 }
 

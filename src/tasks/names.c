@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/shortage.h"
 #include "os/clock.h"
 #include "os/tasks.h"
 
@@ -80,13 +81,15 @@ static struct named_thread *latest(struct upmu_names_of_threads *names, pid_t pi
 	thread = entry(names, tid, 0);
 	if (!thread)
 		return NULL;
-	thread->losses = names->losses;
-	if (upmu_os_task_facts(tid, &facts) == 0) {
+	int result = upmu_os_task_facts(tid, &facts);
+	/* After a shortage it is looked up again. */
+	thread->losses = names->losses - upmu_is_shortage(result);
+	if (result == 0) {
 		if (!is_same_start(facts.start_ns, thread->life.start_ns))
 			*thread = (struct named_thread){
 				thread->key, {.start_ns = facts.start_ns}, .losses = names->losses};
 		memcpy(thread->life.name, facts.name, UPMU_NAME_BYTES);
-	} else {
+	} else if (!upmu_is_shortage(result)) {
 		thread->has_ended = true;
 	}
 	if (!leader)

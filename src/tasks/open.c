@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/own_proc.h"
+#include "base/shortage.h"
 #include "base/sized.h"
 #include "os/clock.h"
 #include "os/rights.h"
@@ -200,6 +201,8 @@ static int cut_interval(struct upmu_tasks *tasks)
 
 static int end_interval(struct upmu_tasks *tasks)
 {
+	unsigned mark = upmu_shortages();
+
 	upmu_table_clear(&tasks->rows);
 	upmu_cgroups_age(tasks);
 	int result = cut_interval(tasks);
@@ -211,6 +214,7 @@ static int end_interval(struct upmu_tasks *tasks)
 	else
 		tasks->method->collect(tasks);
 	upmu_ledger_close(tasks);
+	tasks->closed.was_short |= upmu_shortages() != mark;
 	return 0;
 }
 
@@ -264,7 +268,8 @@ int upmu_tasks_open(struct upmu_tasks **tasks, const char *events,
 	                            .refusal = {"", ""},
 	                            .epoll_fd = -1,
 	                            .timer_fd = -1};
-	result = build(made, events);
+	unsigned mark = upmu_shortages();
+	result = upmu_unless_short(mark, build(made, events), "charge counters to tasks");
 	if (result < 0)
 		upmu_tasks_close(made);
 	else
@@ -344,6 +349,7 @@ int upmu_tasks_dispatch(struct upmu_tasks *tasks, int timeout_ms)
 	int count = epoll_wait(tasks->epoll_fd, ready, UPMU_LENGTH(ready), timeout_ms);
 	if (count < 0)
 		return upmu_fail_system(errno, "wait for the tasks' counters");
+	unsigned mark = upmu_shortages();
 	upmu_lock(&tasks->lock);
 	for (int i = 0; i < count; i++)
 		if (ready[i].data.fd < 0)
@@ -358,6 +364,7 @@ int upmu_tasks_dispatch(struct upmu_tasks *tasks, int timeout_ms)
 		upmu_cpus_collect(tasks, is_filling);
 	else if (is_time)
 		tasks->method->tend(tasks);
+	tasks->open.was_short |= upmu_shortages() != mark;
 	upmu_unlock(&tasks->lock);
 	return result < 0 ? result : 0;
 }

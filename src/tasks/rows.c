@@ -3,6 +3,7 @@
  */
 #include <math.h>
 
+#include "base/shortage.h"
 #include "base/sized.h"
 #include "tasks/tasks.h"
 
@@ -11,6 +12,7 @@
 	"events, or for longer"
 #define PARTLY_BLIND_NOTE "too low: on some CPUs or threads it never had a counter"
 #define BLURRED_NOTE "a context switch went unseen, so one stretch is not exactly this task's"
+#define SHORTAGE_NOTE "memory or descriptors ran out, so some tasks may lack a name or a row"
 #define GAP_NOTE "gap: a CPU left or arrived, and is counted from soon after it arrives"
 #define UNATTRIBUTED_NOTE                                                                          \
 	"what no task could be charged with: a buffer was full, more threads ran than "            \
@@ -93,8 +95,9 @@ int upmu_tasks_group(struct upmu_tasks *tasks, enum upmu_grouping by, unsigned d
 	int result = lock_closed(tasks);
 	if (result < 0)
 		return result;
+	unsigned mark = upmu_shortages();
 	tasks->grouping = by;
-	result = group(tasks, depth);
+	result = upmu_unless_short(mark, group(tasks, depth), "arrange the rows");
 	upmu_unlock(&tasks->lock);
 	return result;
 }
@@ -117,6 +120,7 @@ int upmu_tasks_row(struct upmu_tasks *tasks, size_t index, struct upmu_row *row)
 
 	if (result < 0)
 		return result;
+	unsigned mark = upmu_shortages();
 	const struct upmu_account *account = upmu_table_at(&tasks->rows, index);
 	const struct upmu_who *who = &account->who;
 	struct upmu_row view = {
@@ -144,7 +148,8 @@ int upmu_tasks_row(struct upmu_tasks *tasks, size_t index, struct upmu_row *row)
 		view.name = who->name;
 	}
 	upmu_unlock(&tasks->lock);
-	return upmu_sized_export(row, &view, sizeof view);
+	return upmu_unless_short(mark, 0, "find the row's cgroup")
+	               ?: upmu_sized_export(row, &view, sizeof view);
 }
 
 static void worsen(struct upmu_value *value, enum upmu_quality quality, const char *note)
@@ -243,6 +248,8 @@ static struct upmu_value value_of(const struct upmu_tasks *tasks, size_t index,
 		note_waiting(event, account, &value);
 		if (!is_total && kind != UPMU_ROW_TASK)
 			note_kind(tasks, event, kind, &value);
+		if (tasks->closed.was_short)
+			worsen(&value, UPMU_MEASURED, SHORTAGE_NOTE);
 		if (tasks->closed.has_gap) {
 			value.flags |= UPMU_VALUE_GAP;
 			worsen(&value, UPMU_MEASURED, GAP_NOTE);

@@ -83,7 +83,8 @@ struct upmu_ledger {
 	struct upmu_account *total;
 	uint64_t start_ns;
 	uint64_t end_ns;
-	bool has_gap; /* a CPU came or went */
+	bool has_gap;   /* a CPU came or went */
+	bool was_short; /* of memory or descriptors */
 };
 
 struct upmu_task_cpu {

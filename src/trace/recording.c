@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "base/sized.h"
 #include "base/text.h"
 #include "os/files.h"
@@ -125,7 +126,7 @@ static int read_path(struct upmu_trace *trace, const char *path)
 	const char *slash = strrchr(path, '/'), *dot = strrchr(path, '.');
 	struct stat status;
 
-	if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+	if (UPMU_NOTING(stat(path, &status)) == 0 && S_ISDIR(status.st_mode))
 		return upmu_snapshot_read(trace, trace->name, "snapshot.ini");
 	if (dot && upmu_same_name(dot, ".ini"))
 		return upmu_snapshot_read(
@@ -149,6 +150,7 @@ static int read_path(struct upmu_trace *trace, const char *path)
 static int open_recording(struct upmu_trace **opened, int fd, const char *name,
                           const struct upmu_trace_options *options)
 {
+	unsigned mark = upmu_shortages();
 	struct upmu_trace *trace = calloc(1, sizeof *trace);
 
 	*opened = NULL;
@@ -163,6 +165,7 @@ static int open_recording(struct upmu_trace **opened, int fd, const char *name,
 		result = fd < 0 ? read_path(trace, name) : read_descriptor(trace, fd);
 	if (trace->arena.failed || trace->spaces.arena.failed || trace->spaces.images.arena.failed)
 		result = UPMU_FAIL_MEMORY();
+	result = upmu_unless_short(mark, result, "read the recording");
 	UPMU_EACH(buffer, trace->buffers)
 		trace->total_bytes += buffer->bytes;
 	if (result)

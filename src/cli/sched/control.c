@@ -96,7 +96,8 @@ void control_undo(struct control *control, struct undone *undone)
 	if (!control->journal.header)
 		return;
 	undo_all(&control->journal, undone);
-	pauser_forget(&control->pauser);
+	if (control->pauser.journal)
+		pauser_forget(&control->pauser);
 	pinner_forget(&control->pinner);
 	allocator_forget(&control->allocator);
 }

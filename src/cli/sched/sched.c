@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "cli/sched/control.h"
 
 static int run_undo(const struct sched_config *config)
@@ -35,7 +36,7 @@ static int give_up_control(struct control *control, struct undone *undone)
 	if (undone->failed)
 		cli_fail_library(NULL);
 	else if (control->journal.header)
-		unlink(control->journal.path);
+		(void)UPMU_NOTING(unlink(control->journal.path));
 	guardian_dismiss(&control->guardian);
 	journal_close(&control->journal);
 	return undone->failed ? CLI_FAILED : 0;

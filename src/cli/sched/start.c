@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/own_proc.h"
+#include "base/shortage.h"
 #include "cli/sched/control.h"
 #include "sched/cgroup.h"
 
@@ -76,6 +77,7 @@ int control_try_meter(struct meter *meter, const struct scope *scope, bool *has_
 {
 	struct meter trial = *meter;
 	double amount;
+	unsigned mark = upmu_shortages();
 	int result = meter_follow(&trial, scope);
 
 	*has_value = result == 0 && meter_read(&trial, &amount);
@@ -85,6 +87,7 @@ int control_try_meter(struct meter *meter, const struct scope *scope, bool *has_
 		result = meter_open_thread(&trial, getpid(), getpid());
 		*has_value = trial.gauges.count;
 	}
+	result = upmu_unless_short(mark, result, "try the event");
 	if (result < 0)
 		cli_fail_library(meter->event);
 	meter_keep_findings(meter, &trial);
@@ -215,7 +218,10 @@ static int set_up_actuators(struct control *control)
 
 static int survey(struct control *control)
 {
-	if (scope_refresh(&control->scope, NULL))
+	unsigned mark = upmu_shortages();
+
+	if (upmu_unless_short(mark, scope_refresh(&control->scope, NULL),
+	                      "find the scope's processes"))
 		return cli_fail_library(NULL);
 	control->most_processes = control->scope.members.count;
 	int result = check_scope(&control->scope);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "base/optional.h"
 #include "cli/serve/series_table.h"
 
@@ -229,10 +230,12 @@ int http_open(struct http **http, int listener, const struct serve_config *confi
 		MHD_OPTION_NOTIFY_COMPLETED, note_completion, made,
 		MHD_OPTION_END);
 	/* clang-format on */
-	return made->daemon ? 0
-	                    : cli_fail("libmicrohttpd did not start",
-	                               "raise the limit on descriptors (ulimit -n)",
-	                               "cannot serve HTTP");
+	if (made->daemon)
+		return 0;
+	upmu_error_system(errno, "start libmicrohttpd");
+	/* It closes the listener after some failures, and nothing has been opened since. */
+	close(listener);
+	return cli_fail_library(NULL);
 }
 
 void http_close(struct http *http)
@@ -296,11 +299,9 @@ void http_publish(struct http *http, struct buffer *page)
 		return;
 	*response = mhd.MHD_create_response_from_buffer(page->length, page->data,
 	                                                MHD_RESPMEM_MUST_FREE);
-	if (*response)
-		mhd.MHD_add_response_header(*response, "Content-Type",
-		                            "text/plain; version=0.0.4; charset=utf-8");
-	else
-		free(page->data);
+	if (!*response || !mhd.MHD_add_response_header(*response, "Content-Type",
+	                                               "text/plain; version=0.0.4; charset=utf-8"))
+		cli_out_of_memory();
 	*page = (struct buffer){0};
 }
 

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "cli/options.h"
 
 #define BACKLOG 128
@@ -43,6 +44,8 @@ static int listen_on_host(const char *host, const char *port, const char *addres
 	struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *places;
 	int error = getaddrinfo(host, port, &hints, &places), fd = -EADDRNOTAVAIL;
 
+	if (error == EAI_MEMORY)
+		cli_out_of_memory();
 	if (error)
 		return cli_fail(gai_strerror(error), EXAMPLES, "cannot listen on %.200s", address);
 	/* A name may have an address of a family that this machine lacks. */
@@ -92,7 +95,7 @@ void put_listener_address(struct buffer *out, int fd)
 	socklen_t length = sizeof address;
 	char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
 
-	if (getsockname(fd, (struct sockaddr *)&address, &length) == 0)
+	if (UPMU_NOTING(getsockname(fd, (struct sockaddr *)&address, &length)) == 0)
 		getnameinfo((struct sockaddr *)&address, length, host, sizeof host, port,
 		            sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
 	buffer_format(out, address.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);

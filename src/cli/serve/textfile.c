@@ -20,9 +20,9 @@ int textfile_open(struct textfile *file, const char *path)
 	*file = (struct textfile){.path = path, .name = slash ? slash + 1 : path};
 	/* Held open, since the user that root becomes may not be able to reach it. */
 	file->folder_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	int error = errno;
+	int error = file->folder_fd < 0 || fstat(file->folder_fd, &status) != 0 ? errno : 0;
 	free(folder);
-	if (file->folder_fd < 0 || fstat(file->folder_fd, &status) != 0)
+	if (error)
 		return cli_fail(strerror(error),
 		                "name a file in node_exporter's --collector.textfile.directory",
 		                "cannot write to %s", path);

@@ -33,6 +33,11 @@ static struct {
 	struct buffer line;
 } display;
 
+static void restore_terminal(void)
+{
+	curses.endwin();
+}
+
 int display_open(void)
 {
 	if (UPMU_OPTIONAL_LOAD(curses, CURSES_FUNCTIONS, "libncursesw.so.6", "libncursesw6",
@@ -44,7 +49,10 @@ int display_open(void)
 	if (!display.screen)
 		return cli_fail("$TERM names no terminal that ncurses knows",
 		                "set TERM=xterm, or use -b", "cannot draw the screen");
+	cli_set_last_duty(restore_terminal);
 	display.window = curses.newwin(0, 0, 0, 0);
+	if (!display.window)
+		cli_out_of_memory();
 	curses.cbreak();
 	curses.noecho();
 	curses.keypad(display.window, true);
@@ -60,7 +68,8 @@ int display_open(void)
 
 void display_close(void)
 {
-	curses.endwin();
+	cli_set_last_duty(NULL);
+	restore_terminal();
 	curses.delscreen(display.screen);
 	buffer_free(&display.line);
 }

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 
 #define DEEPEST_WALK 32
@@ -33,10 +34,10 @@ static double number_in(const char *mount, const char *cgroup, const char *file,
 	uint64_t number;
 
 	(void)snprintf(path, sizeof path, "%s%s/%s", mount, cgroup, file);
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int fd = UPMU_NOTING(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
 	if (fd < 0)
 		return NAN;
-	ssize_t got = read(fd, text, sizeof text - 1);
+	ssize_t got = UPMU_NOTING(read(fd, text, sizeof text - 1));
 	close(fd);
 	text[got > 0 ? got : 0] = '\0';
 	const char *at = strstr(text, key);

@@ -60,9 +60,14 @@ int upmu_audience_admit(struct upmu_audience *audience, int fd, bool must_wish)
 		upmu_wishes_sweep(heard->program.view);
 		result = upmu_wishes_make(heard->program.view, &audience->wishes);
 		if (result < 0) {
-			refusal = (struct upmu_refusal){
-				"another process keeps the program's events locked",
-				"resume or end the listener that is stopped"};
+			refusal = result == -ENOLCK
+			                  ? (struct upmu_refusal){"the kernel has no memory for "
+			                                          "another lock",
+			                                          "free some memory"}
+			                  : (struct upmu_refusal){
+						    "another process keeps the program's events "
+			                            "locked",
+						    "resume or end the listener that is stopped"};
 			upmu_program_unmap(&heard->program, true);
 		}
 	}
@@ -70,7 +75,7 @@ int upmu_audience_admit(struct upmu_audience *audience, int fd, bool must_wish)
 	if (result < 0) {
 		free(heard);
 		note_missed(audience, refusal);
-		return upmu_os_is_shortage(result) ? result : 0;
+		return upmu_is_shortage(result) ? result : 0;
 	}
 	heard->next = audience->programs;
 	audience->programs = heard;

@@ -65,7 +65,7 @@ enum answer {
 	INVITED,
 };
 
-static enum answer hear(const struct upmu_door *door, int channel, struct upmu_caller *caller)
+static enum answer hear(struct upmu_door *door, int channel, struct upmu_caller *caller)
 {
 	union {
 		char bytes[CMSG_LEN(sizeof(int))];
@@ -83,6 +83,7 @@ static enum answer hear(const struct upmu_door *door, int channel, struct upmu_c
 
 	if (got < 0 && errno == EAGAIN)
 		return SILENT;
+	door->may_have_overflowed |= got < 0 && errno == ENOMEM;
 	getsockopt(channel, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
 	close(channel);
 	*caller = (struct upmu_caller){.pid = peer.pid, .board_fd = -1};

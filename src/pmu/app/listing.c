@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/own_proc.h"
+#include "base/shortage.h"
 #include "event/app.h"
 #include "event/match.h"
 #include "os/files.h"
@@ -16,6 +17,7 @@
 #define LARGEST_NOTES_BYTES (10 << 20)
 
 struct lister {
+	unsigned shortages; /* before it began */
 	struct upmu_arena arena;
 	const char *pattern;
 	upmu_listing_callback *callback;
@@ -55,8 +57,9 @@ static void offer(struct lister *lister, const char *name, const char *descripti
 
 static int finish(struct lister *lister, int result)
 {
-	if (lister->arena.failed || result == -ENOMEM)
-		result = UPMU_FAIL_MEMORY();
+	result = result == -ENOMEM ? UPMU_FAIL_MEMORY()
+	                           : upmu_unless_short(lister->shortages, result,
+	                                               "list the program's events");
 	upmu_arena_free(&lister->arena);
 	return result < 0 ? result : lister->answer;
 }
@@ -81,7 +84,8 @@ static int list_board(int fd, void *context)
 int upmu_app_list_process(pid_t pid, const char *pattern, upmu_listing_callback *callback,
                           void *context)
 {
-	struct lister lister = {.pattern = pattern, .callback = callback, .context = context};
+	struct lister lister = {upmu_shortages(), .pattern = pattern, .callback = callback,
+	                        .context = context};
 
 	if (!callback)
 		return UPMU_FAIL_ARGUMENT("the callback is NULL");
@@ -107,7 +111,8 @@ int upmu_app_list_process(pid_t pid, const char *pattern, upmu_listing_callback 
 
 static bool read_at(int fd, void *buffer, size_t bytes, uint64_t offset)
 {
-	return offset <= INT64_MAX && pread(fd, buffer, bytes, (off_t)offset) == (ssize_t)bytes;
+	return offset <= INT64_MAX &&
+	       UPMU_NOTING(pread(fd, buffer, bytes, (off_t)offset)) == (ssize_t)bytes;
 }
 
 /* Each note's text is the event's name, a NUL, and its description. */
@@ -154,7 +159,7 @@ static bool is_whole(int fd, const Elf64_Ehdr *header)
 	uint64_t notes_bytes = 0;
 	struct stat status;
 
-	if (fstat(fd, &status) < 0)
+	if (UPMU_NOTING(fstat(fd, &status)) < 0)
 		return false;
 	for (size_t i = 0; i < header->e_phnum; i++) {
 		uint64_t size = (uint64_t)status.st_size;
@@ -194,7 +199,8 @@ static const char *list_segments(struct lister *lister, int fd)
 int upmu_app_list_file(const char *path, const char *pattern, upmu_listing_callback *callback,
                        void *context)
 {
-	struct lister lister = {.pattern = pattern, .callback = callback, .context = context};
+	struct lister lister = {upmu_shortages(), .pattern = pattern, .callback = callback,
+	                        .context = context};
 
 	if (!path || !callback)
 		return UPMU_FAIL_ARGUMENT("the path or the callback is NULL");

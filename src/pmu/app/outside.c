@@ -55,7 +55,7 @@ static int reach_processes(struct upmu_audience *audience)
 		else
 			result = upmu_program_each_board(*pid, admit, audience, &audience->arena,
 			                                 &refusal);
-		if (upmu_os_is_shortage(result))
+		if (upmu_is_shortage(result))
 			return result;
 		/* Beside others that have events, a process with none leaves nothing out. */
 		if (refusal.why && !audience->missed.why &&

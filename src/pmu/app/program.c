@@ -9,6 +9,8 @@
 #include <sys/statfs.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
+
 #define DAMAGED                                                                                    \
 	(struct upmu_refusal)                                                                      \
 	{                                                                                          \
@@ -29,9 +31,9 @@ static struct upmu_refusal check_board(int fd, size_t *cpu_count, struct upmu_ar
 	int seals = fcntl(fd, F_GET_SEALS);
 
 	/* Only sealed, ordinary shared memory is sure never to raise SIGBUS. */
-	if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstatfs(fd, &system) < 0 ||
-	    system.f_type != TMPFS_MAGIC || fstat(fd, &status) < 0 ||
-	    pread(fd, &header, sizeof header, 0) != sizeof header)
+	if (seals < 0 || !(seals & F_SEAL_SHRINK) || UPMU_NOTING(fstatfs(fd, &system)) < 0 ||
+	    system.f_type != TMPFS_MAGIC || UPMU_NOTING(fstat(fd, &status)) < 0 ||
+	    UPMU_NOTING(pread(fd, &header, sizeof header, 0)) != sizeof header)
 		return DAMAGED;
 	if (header.magic != UPMU_BOARD_MAGIC)
 		return header.magic
@@ -56,8 +58,15 @@ static struct upmu_refusal check_board(int fd, size_t *cpu_count, struct upmu_ar
 int upmu_program_map(struct upmu_program *program, int fd, struct upmu_arena *arena,
                      struct upmu_refusal *refusal)
 {
+	unsigned mark = upmu_shortages();
+
 	*program = (struct upmu_program){.view.fd = fd};
 	*refusal = check_board(fd, &program->view.cpu_count, arena);
+	if (upmu_shortage_since(mark)) {
+		*refusal = (struct upmu_refusal){0};
+		close(fd);
+		return upmu_shortage_since(mark);
+	}
 	void *mapping = refusal->why ? MAP_FAILED
 	                             : mmap(NULL, mapped_bytes(program), PROT_READ | PROT_WRITE,
 	                                    MAP_SHARED, fd, 0);

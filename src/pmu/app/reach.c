@@ -75,7 +75,7 @@ static int note_descriptor(const char *number, void *context)
 	bool is_own = false;
 
 	if (readlink(UPMU_PATH("%s/%s", search->folder, number), target, sizeof target - 1) < 0)
-		return errno == EACCES ? -EACCES : 0;
+		return errno == EACCES || errno == ENOMEM ? -errno : 0;
 	if (!upmu_starts_with(target, LINK_START))
 		return 0;
 	/* A process also holds the boards that it listens to, and opens those without blocking. */
@@ -154,12 +154,13 @@ int upmu_program_has_board(pid_t pid)
 int upmu_program_each_board(pid_t pid, int (*callback)(int fd, void *context), void *context,
                             struct upmu_arena *arena, struct upmu_refusal *refusal)
 {
+	unsigned mark = upmu_shortages();
 	struct search search = {
 		.folder = folder_of(pid, arena), .callback = callback, .context = context};
 
 	name_own_boards(&search, pid);
-	int result = try_descriptors(&search);
-	if (search.found || upmu_os_is_shortage(result))
+	int result = try_descriptors(&search) ?: upmu_shortage_since(mark);
+	if (search.found || upmu_is_shortage(result))
 		return result;
 	if (!upmu_os_task_exists(pid))
 		return -ESRCH;

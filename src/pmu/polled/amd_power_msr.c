@@ -141,7 +141,7 @@ static int open_unit(const struct upmu_batch_request *request, void **handle, si
 	if (result == 0 && (!unit->ratio || !unit->maximum))
 		result = -ENODATA;
 	if (result < 0) {
-		if (!upmu_os_is_shortage(result))
+		if (!upmu_is_shortage(result))
 			*request->refusal = explain(request->arena, unit, -result);
 		close_unit(unit, false);
 		return result;

@@ -117,7 +117,7 @@ static int open_meter(const struct upmu_batch_request *request, void **handle, s
 		*handle = meter;
 		return 0;
 	}
-	if (!upmu_os_is_shortage(result))
+	if (!upmu_is_shortage(result))
 		explain(request, meter->path, -result);
 	close_meter(meter, false);
 	return result;

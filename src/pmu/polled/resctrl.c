@@ -175,7 +175,7 @@ static int open_monitor(const struct upmu_batch_request *request, void **handle,
 		*handle = monitor;
 		return 0;
 	}
-	if (!upmu_os_is_shortage(result) && !request->refusal->why)
+	if (!upmu_is_shortage(result) && !request->refusal->why)
 		*request->refusal = (struct upmu_refusal){
 			upmu_arena_printf(request->arena,
 		                          "cannot read mbm_total_bytes under %s: %s",

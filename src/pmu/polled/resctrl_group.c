@@ -51,7 +51,7 @@ void upmu_resctrl_unlock(int folder_fd)
 
 static int refuse(const struct maker *maker, int result, const char *why, const char *fix)
 {
-	if (!upmu_os_is_shortage(result))
+	if (!upmu_is_shortage(result))
 		*maker->request->refusal = (struct upmu_refusal){why, fix};
 	return result;
 }
@@ -134,7 +134,7 @@ static int check_threads_are_free(struct maker *maker, const char *parent)
 	int result = upmu_os_list(&maker->scratch, parent, &names);
 
 	UPMU_EACH(name, names) {
-		if (!upmu_os_is_shortage(result))
+		if (!upmu_is_shortage(result))
 			result = upmu_os_each_line(UPMU_PATH("%s/%s/tasks", parent, *name),
 			                           note_if_taken, maker);
 		if (maker->taken)
@@ -145,7 +145,7 @@ static int check_threads_are_free(struct maker *maker, const char *parent)
 			            maker->taken, parent, *name),
 				"read that group's mon_data, or take the thread out of it");
 	}
-	return upmu_os_is_shortage(result) ? result : 0;
+	return upmu_is_shortage(result) ? result : 0;
 }
 
 /* `upmu sched` limits threads in a control group of its own, and must still count them. */

@@ -9,6 +9,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "base/sized.h"
 #include "os/clock.h"
 #include "trace/bytes.h"
@@ -81,9 +82,7 @@ static int begin(struct upmu_capture *capture, const struct upmu_capture_options
 	capture->is_running = plan->target == UPMU_TARGET_COMMAND;
 	set_timer(capture, upmu_most(tick_ms * 1000000,
 	                             capture->tracing_ids.count * LEAST_TICK_NS_AN_EVENT));
-	if (plan->arena.failed)
-		return UPMU_FAIL_MEMORY();
-	return plan->flags & UPMU_CAPTURE_THREAD ? start_thread(capture) : 0;
+	return 0;
 }
 
 /* The file comes last, so that a refusal neither leaves one nor costs an old one. */
@@ -92,6 +91,7 @@ static int open_capture(struct upmu_capture *capture, const char *path,
 {
 	struct upmu_capture_plan *plan = &capture->plan;
 	bool may_replace = options->flags & UPMU_CAPTURE_REPLACE;
+	unsigned mark = upmu_shortages();
 	int result = upmu_capture_plan(plan, options);
 
 	result = result ?: upmu_data_check(path, may_replace);
@@ -100,11 +100,16 @@ static int open_capture(struct upmu_capture *capture, const char *path,
 	result = result ?: upmu_events_open(capture, options->buffer_bytes);
 	if (result == 0 && upmu_is_flight_recorder(capture))
 		result = upmu_flight_open(capture);
+
+	const char *name = upmu_arena_copy(&plan->arena, path, strlen(path));
+
+	result = upmu_unless_short(mark, result, "prepare to trace");
+	result = result ?: upmu_data_create(&capture->file, name, may_replace);
 	result = result
-	                 ?: upmu_data_create(&capture->file,
-	                                     upmu_arena_copy(&plan->arena, path, strlen(path)),
-	                                     may_replace);
-	result = result ?: begin(capture, options);
+	                 ?: upmu_unless_short(mark, begin(capture, options),
+	                                      "describe what is to be traced");
+	if (result == 0 && (plan->flags & UPMU_CAPTURE_THREAD))
+		result = start_thread(capture);
 	if (result < 0 && capture->file.fd >= 0 && capture->file.is_regular)
 		unlink(path);
 	return result;
@@ -360,11 +365,13 @@ int upmu_capture_finish(struct upmu_capture *capture)
 	if (upmu_is_flight_recorder(capture))
 		upmu_flight_put(capture, &capture->file);
 	upmu_data_seal(&capture->file);
+	unsigned mark = upmu_shortages();
 	remark_on_losses(capture);
 	/* Gives up the locked memory, and lets others trace the target. */
 	upmu_events_close(capture);
 	capture->is_finished = true;
-	return leave(capture);
+	return leave(capture)
+	               ?: upmu_unless_short(mark, 0, "say what the finished recording lacks");
 }
 
 int upmu_capture_totals(struct upmu_capture *capture, struct upmu_capture_totals *totals)

@@ -2,12 +2,14 @@
 /* The machine's tracers and sinks, and whether this user can record. */
 #include <string.h>
 
+#include "base/shortage.h"
 #include "trace/capture/plan.h"
 
 struct doctor {
 	struct upmu_arena arena;
 	upmu_finding_callback *callback;
 	void *context;
+	unsigned shortages; /* before it began */
 };
 
 static int report(struct doctor *doctor, enum upmu_verdict verdict, const char *topic,
@@ -15,8 +17,8 @@ static int report(struct doctor *doctor, enum upmu_verdict verdict, const char *
 {
 	struct upmu_finding finding = {sizeof finding, verdict, topic, detail, fix};
 
-	return doctor->arena.failed ? UPMU_FAIL_MEMORY()
-	                            : doctor->callback(&finding, doctor->context);
+	return upmu_unless_short(doctor->shortages, 0, "examine the machine")
+	               ?: doctor->callback(&finding, doctor->context);
 }
 
 static bool is_alike(const struct upmu_tracer *tracer, const void *context)
@@ -95,7 +97,8 @@ static int report_trial(struct doctor *doctor, struct upmu_machine *machine)
 int upmu_capture_diagnose(struct upmu_machine *machine, upmu_finding_callback *callback,
                           void *context)
 {
-	struct doctor doctor = {.callback = callback, .context = context};
+	struct doctor doctor = {
+		.callback = callback, .context = context, .shortages = upmu_shortages()};
 	struct upmu_tracers tracers;
 
 	if (!callback)

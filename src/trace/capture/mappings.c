@@ -206,12 +206,17 @@ int upmu_cache_vdso(const char *cache)
 	const char *link = UPMU_PATH("%s/.build-id/%.2s/%s", cache, text, text + 2);
 	if (!length || upmu_os_exists(UPMU_PATH("%s/vdso", link)) == 0)
 		return 0;
-	/* Any that cannot be made shows when it is used. */
-	mkdir(cache, 0755);
-	mkdir(UPMU_PATH("%s/.build-id", cache), 0755);
-	mkdir(UPMU_PATH("%s/.build-id/%.2s", cache, text), 0755);
-	mkdir(UPMU_PATH("%s/" VDSO, cache), 0755);
-	mkdir(UPMU_PATH("%s/" VDSO "/%s", cache, text), 0755);
+
+	const char *folders[] = {
+		cache,
+		UPMU_PATH("%s/.build-id", cache),
+		UPMU_PATH("%s/.build-id/%.2s", cache, text),
+		UPMU_PATH("%s/" VDSO, cache),
+		UPMU_PATH("%s/" VDSO "/%s", cache, text),
+	};
+	for (size_t i = 0; i < UPMU_LENGTH(folders); i++)
+		if (mkdir(folders[i], 0755) < 0 && errno != EEXIST)
+			return -errno;
 
 	int result = write_whole(UPMU_PATH("%s/" VDSO "/%s/vdso", cache, text), &elf);
 	if (result == 0 && symlink(UPMU_PATH("../../" VDSO "/%s", text), link) < 0 &&

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 #include "event/parse.h"
 #include "os/command.h"
@@ -300,7 +301,8 @@ static const char *find_obstacle(struct upmu_capture_plan *plan, unsigned flag, 
 
 	if (*cpus)
 		return upmu_arena_printf(&plan->arena, "the tracer on %s lacks that feature", cpus);
-	if (flag == UPMU_CAPTURE_CONTEXT_IDS && stat("/proc/self/ns/pid", &space) == 0 &&
+	if (flag == UPMU_CAPTURE_CONTEXT_IDS &&
+	    UPMU_NOTING(stat("/proc/self/ns/pid", &space)) == 0 &&
 	    space.st_ino != FIRST_PID_NAMESPACE)
 		return "the kernel gives none inside a PID namespace, such as a container's";
 	return "";

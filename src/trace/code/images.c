@@ -109,6 +109,8 @@ static bool try_path(struct upmu_images *images, struct upmu_image *image, const
 	if (stat(path, &status) != 0) {
 		if (errno == ENOENT || errno == ENOTDIR)
 			return false;
+		problem = upmu_arena_printf(&images->arena, "cannot be read: %s",
+		                            upmu_errno_text(errno));
 	} else if (!S_ISREG(status.st_mode) || !status.st_size) {
 		problem = S_ISREG(status.st_mode) ? "is empty" : "is not a regular file";
 	}

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 #include "os/files.h"
 #include "trace/container/input.h"
@@ -123,7 +124,7 @@ static int load(struct upmu_arena *arena, const char *path, int fd, char **text)
 {
 	struct stat status;
 
-	if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+	if (UPMU_NOTING(fstat(fd, &status)) != 0 || !S_ISREG(status.st_mode))
 		return refuse(path, EBADMSG, "it is not a regular file", "check the path");
 	if (status.st_size > UPMU_INI_MOST_BYTES)
 		return refuse(path, E2BIG, "it is over 1 MiB", "check that it is an INI file");

@@ -63,10 +63,7 @@ static int open_spill(struct spill *spill)
 	spill->folder = folder;
 	upmu_path_format(&path, "%s/upmu-trace-XXXXXX", folder);
 	spill->fd = mkostemp(path.text, O_CLOEXEC);
-	if (spill->fd < 0)
-		return fail_spill(spill, errno);
-	unlink(path.text);
-	return 0;
+	return spill->fd < 0 || unlink(path.text) < 0 ? fail_spill(spill, errno) : 0;
 }
 
 /* Gives 1 as soon as it is plainly no recording, since some inputs never end. */

@@ -5,6 +5,7 @@
  */
 #include <sys/stat.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 #include "os/files.h"
 #include "trace/container/ini.h"
@@ -135,7 +136,8 @@ static int read_dump(struct snapshot *snapshot, const struct upmu_ini *ini,
 		return result;
 	if (!(dump.image = image_of(snapshot, file->value)))
 		return UPMU_FAIL_MEMORY();
-	if (stat(dump.image->path, &status) == 0 && (uint64_t)status.st_size > dump.offset) {
+	if (UPMU_NOTING(stat(dump.image->path, &status)) == 0 &&
+	    (uint64_t)status.st_size > dump.offset) {
 		uint64_t present =
 			upmu_least(length ?: UINT64_MAX, (uint64_t)status.st_size - dump.offset);
 

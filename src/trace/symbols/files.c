@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "os/files.h"
 #include "trace/symbols/symbols.h"
 
@@ -84,9 +85,11 @@ static int open_file(struct upmu_arena *arena, struct upmu_elf_file *file, const
 	file->fd = upmu_os_open(path, O_NONBLOCK);
 	if (file->fd < 0)
 		return file->fd;
+	errno = 0;
 	if (!fstat(file->fd, &status) && S_ISREG(status.st_mode))
 		file->elf = upmu_libelf.elf_begin(file->fd, ELF_C_READ_MMAP, NULL);
 	if (!file->elf) {
+		upmu_note_shortage(-errno);
 		close(file->fd);
 		return -ENOEXEC;
 	}

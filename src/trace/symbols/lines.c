@@ -1,14 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 /* Joins DWARF's table of lines to its tree of inlined calls, in one sweep over each unit. */
 #include <dwarf.h>
+#include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "os/process.h"
 #include "trace/symbols/symbols.h"
 
 #define LIBDW_FUNCTIONS(F)                                                                         \
 	F(dwarf_begin_elf)                                                                         \
+	F(dwarf_new_oom_handler)                                                                   \
 	F(dwarf_end)                                                                               \
 	F(dwarf_get_units)                                                                         \
 	F(dwarf_child)                                                                             \
@@ -277,9 +280,10 @@ static int read_unit(struct unit *unit, Dwarf_Die *root, Dwarf_Die *tree)
 	Dwarf_Lines *rows;
 	size_t count;
 
+	errno = 0;
 	if (dw.dwarf_getsrclines(root, &rows, &count) ||
 	    dw.dwarf_getsrcfiles(root, &unit->files, NULL))
-		return 0;
+		return errno == ENOMEM ? UPMU_FAIL_MEMORY() : 0;
 	unit->folder = text_of(root, DW_AT_comp_dir);
 	unit->compiler = text_of(tree, DW_AT_producer);
 	add_scopes_in(unit, tree, NULL, 0);
@@ -294,13 +298,70 @@ static int read_unit(struct unit *unit, Dwarf_Die *root, Dwarf_Die *tree)
 	return result;
 }
 
-int upmu_symbols_lines(struct upmu_symbols *symbols, upmu_source_callback *callback, void *context)
+/* Gives 1 for a unit, and 0 past the last. */
+static int next_unit(Dwarf *dwarf, Dwarf_CU **at, uint8_t *type, Dwarf_Die *root, Dwarf_Die *split)
 {
+	errno = 0;
+	int result = dw.dwarf_get_units(dwarf, *at, at, NULL, type, root, split);
+
+	return result < 0 && errno == ENOMEM ? UPMU_FAIL_MEMORY() : result == 0;
+}
+
+static int fail_without_lines(const struct upmu_symbols *symbols)
+{
+	return UPMU_FAIL(ENODATA, ("%s has no source lines", symbols->path),
+	                 ("it holds no DWARF, and no debug file with its build ID was found"),
+	                 ("build it with -g, or install its debug package"));
+}
+
+/* `unit` is the caller's, so that it can be freed if this never returns. */
+static int read_units(struct unit *unit)
+{
+	const struct unit blank = *unit;
 	Dwarf_CU *at = NULL;
 	Dwarf_Die root;
 	Dwarf_Die split;
-	uint64_t copies = 0;
 	uint8_t type;
+	int result = next_unit(unit->symbols->dwarf, &at, &type, &root, &split);
+
+	if (result == 0)
+		return fail_without_lines(unit->symbols);
+	for (; result > 0; result = next_unit(unit->symbols->dwarf, &at, &type, &root, &split)) {
+		if (type != DW_UT_compile && type != DW_UT_skeleton)
+			continue;
+		*unit = blank;
+		result = read_unit(unit, &root,
+		                   type == DW_UT_skeleton && split.addr ? &split : &root);
+		if (result)
+			break;
+	}
+	return result;
+}
+
+/* Without memory libdw prints and exits, unless it is given a handler that does not return. */
+static UPMU_THREAD_LOCAL jmp_buf *way_out;
+
+__attribute__((noreturn)) static void leave_libdw(void)
+{
+	longjmp(*way_out, 1);
+}
+
+__attribute__((noinline)) static int read_units_or_leave(struct unit *unit)
+{
+	jmp_buf here;
+
+	way_out = &here;
+	dw.dwarf_new_oom_handler(unit->symbols->dwarf, leave_libdw);
+	if (setjmp(here) == 0)
+		return read_units(unit);
+	upmu_arena_free(&unit->arena);
+	return UPMU_FAIL_MEMORY();
+}
+
+int upmu_symbols_lines(struct upmu_symbols *symbols, upmu_source_callback *callback, void *context)
+{
+	jmp_buf *outer = way_out;
+	uint64_t copies = 0;
 
 	if (!symbols || !callback)
 		return UPMU_FAIL_ARGUMENT("`symbols` or `callback` is null");
@@ -308,24 +369,15 @@ int upmu_symbols_lines(struct upmu_symbols *symbols, upmu_source_callback *callb
 	                                "read source lines");
 	if (result < 0)
 		return result;
+	errno = 0;
 	if (!symbols->dwarf)
 		symbols->dwarf = dw.dwarf_begin_elf(symbols->debug.elf ? symbols->debug.elf
 		                                                       : symbols->file.elf,
 		                                    DWARF_C_READ, NULL);
-	if (!symbols->dwarf ||
-	    dw.dwarf_get_units(symbols->dwarf, NULL, &at, NULL, &type, &root, &split))
-		return UPMU_FAIL(
-			ENODATA, ("%s has no source lines", symbols->path),
-			("it holds no DWARF, and no debug file with its build ID was found"),
-			("build it with -g, or install its debug package"));
-	do {
-		struct unit unit = {symbols, callback, context, .copies = &copies};
-
-		if (type == DW_UT_compile || type == DW_UT_skeleton)
-			result = read_unit(&unit, &root,
-			                   type == DW_UT_skeleton && split.addr ? &split : &root);
-	} while (!result &&
-	         !dw.dwarf_get_units(symbols->dwarf, at, &at, NULL, &type, &root, &split));
+	if (!symbols->dwarf)
+		return errno == ENOMEM ? UPMU_FAIL_MEMORY() : fail_without_lines(symbols);
+	result = read_units_or_leave(&(struct unit){symbols, callback, context, .copies = &copies});
+	way_out = outer;
 	return result;
 }
 

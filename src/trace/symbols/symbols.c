@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/shortage.h"
 #include "base/sized.h"
 #include "base/text.h"
 
@@ -32,14 +33,14 @@ int upmu_symbols_open(struct upmu_symbols **symbols, const char *path,
 	struct upmu_symbols *opened = calloc(1, sizeof *opened);
 	if (!opened)
 		return UPMU_FAIL_MEMORY();
+	unsigned mark = upmu_shortages();
 	opened->path = upmu_arena_copy(&opened->arena, path, strlen(path));
 	result = upmu_symbols_open_files(opened, wanted.symfs);
 	if (!result) {
 		read_segments(opened);
 		upmu_symbols_read_functions(opened);
 	}
-	if (opened->arena.failed)
-		result = UPMU_FAIL_MEMORY();
+	result = upmu_unless_short(mark, result, "read symbols");
 	if (result < 0)
 		upmu_symbols_close(opened);
 	else

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "cli/child.h"
 #include "cli/output/escape.h"
 #include "cli/output/value.h"
@@ -34,7 +35,8 @@ static bool is_program(const char *path)
 {
 	struct stat status;
 
-	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+	return UPMU_NOTING(stat(path, &status)) == 0 && S_ISREG(status.st_mode) &&
+	       UPMU_NOTING(access(path, X_OK)) == 0;
 }
 
 /* The file that execvp will run, or NULL. */
@@ -199,7 +201,10 @@ static int prepare_and_record(struct recorder *recorder)
 		return CLI_FAILED;
 
 	/* A mistyped command must not cost the file that --force would replace. */
+	unsigned mark = upmu_shortages();
 	const char *program = find_program(&recorder->program, *config->command);
+	if (upmu_unless_short(mark, 0, "look for the command"))
+		return cli_fail_library(NULL);
 	if (!program)
 		return child_run(&recorder->child)
 		               ?: cli_fail("it appeared just as it was sought", "try again",
