@@ -286,9 +286,10 @@ COLD void mark_slowly(struct upmu_region_site *site, const char *name, size_t le
 	struct upmu_watch *watch = upmu_watch_get();
 	if (watch && (!thread || thread->watch != watch))
 		thread = upmu_thread_start(watch);
+	errno = 0;
 	if (watch && thread)
 		region = find_region(thread, name, length, &number);
-	if (watch && begins && number == UPMU_BAD_NAME)
+	if (watch && begins && number == UPMU_BAD_NAME && errno != ENOMEM)
 		count_bad_name(watch->store, name, length);
 	else if (watch && begins && !region)
 		count_lost_pass(watch);

@@ -262,12 +262,16 @@ static void deliver_without_signals(const char *path, const char *text, size_t l
 
 void upmu_report_write(const char *path, const char *failure, bool has_regions)
 {
+	static const char no_memory[] = "upmu: cannot make the report of regions\n"
+					"  why: there is no more memory\n  fix: free some memory\n";
 	char *text = NULL;
 	size_t length = 0;
 	struct report report = {.out = open_memstream(&text, &length)};
 
-	if (!report.out)
+	if (!report.out) {
+		deliver_without_signals(NULL, no_memory, sizeof no_memory - 1);
 		return;
+	}
 	fputs("\n Regions of '", report.out);
 	put_text(report.out, program_invocation_short_name, false);
 	fprintf(report.out, "', process %d:\n", getpid());
@@ -277,7 +281,12 @@ void upmu_report_write(const char *path, const char *failure, bool has_regions)
 		put_regions(&report);
 	upmu_regions_close(report.totals);
 	upmu_regions_close(report.threads);
-	if (fclose(report.out) == 0)
+
+	bool is_whole = !ferror(report.out);
+
+	if (fclose(report.out) == 0 && is_whole && text)
 		deliver_without_signals(path, text, length);
+	else
+		deliver_without_signals(NULL, no_memory, sizeof no_memory - 1);
 	free(text);
 }

@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
+
 #define HEADER_MAGIC "upmujrnl"
 #define RECORD_MAGIC 0x6a526331U
 #define CELL_BYTES 64
@@ -47,7 +49,8 @@ static void describe_machine(struct journal_header *header)
 	struct stat namespace;
 
 	file_read("/proc/sys/kernel/random/boot_id", header->boot_id, sizeof header->boot_id);
-	header->pid_namespace = stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0;
+	header->pid_namespace =
+		UPMU_NOTING(stat("/proc/self/ns/pid", &namespace)) == 0 ? namespace.st_ino : 0;
 }
 
 /* All that it can grow to is mapped at once, so records never move. */
@@ -141,9 +144,10 @@ int journal_open(struct journal *journal, const char *path)
 	snprintf(journal->path, sizeof journal->path, "%s", path);
 	snprintf(journal->name, sizeof journal->name, "%.*s", (int)strcspn(name, "."), name);
 
-	bool is_private = fstat(journal->fd, &status) == 0 && S_ISREG(status.st_mode) &&
-	                  status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
-	int result = is_private ? map(journal) : -EPERM;
+	int result = fstat(journal->fd, &status) < 0 ? -errno : 0;
+	bool is_private = result == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
+	                  !(status.st_mode & (S_IWGRP | S_IWOTH));
+	result = result ?: is_private ? map(journal) : -EPERM;
 	if (result < 0)
 		journal_close(journal);
 	else
@@ -270,7 +274,9 @@ struct record *journal_next(struct journal_walk *walk)
 
 	if (!walk->offset) {
 		walk->offset = sizeof(struct journal_header);
-		walk->size = fstat(walk->journal->fd, &status) == 0 ? (size_t)status.st_size : 0;
+		walk->size = UPMU_NOTING(fstat(walk->journal->fd, &status)) == 0
+		                     ? (size_t)status.st_size
+		                     : 0;
 		walk->size = walk->size < JOURNAL_MOST_BYTES ? walk->size : JOURNAL_MOST_BYTES;
 		walk->damaged = !walk->size || walk->size % GROWTH_BYTES;
 		/* A death between the header and the first growth leaves just the header. */

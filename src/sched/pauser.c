@@ -35,11 +35,21 @@ static void freeze(struct pauser *pauser, struct freezer *freezer)
 		journal_release(freezer->record);
 }
 
+/* It waits for memory, since nothing else would come back to the cgroup. */
+static bool write_thaw(int fd)
+{
+	ssize_t written;
+
+	while ((written = pwrite(fd, "0", 1, 0)) < 0 && errno == ENOMEM)
+		sleep_ns(MILLISECOND);
+	return written == 1;
+}
+
 static void thaw(struct freezer *freezer)
 {
 	/* The guardian may have done so, and the user may have frozen it since. */
 	if (freezer->is_frozen && __atomic_load_n(&freezer->record->hold, __ATOMIC_SEQ_CST) &&
-	    pwrite(freezer->fd, "0", 1, 0) == 1)
+	    write_thaw(freezer->fd))
 		journal_release(freezer->record);
 	freezer->is_frozen = false;
 }

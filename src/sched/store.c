@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 #include "sched/cgroup.h"
 
@@ -89,10 +90,10 @@ void store_close(struct store *store)
 
 static upmu_names list_journals(const struct store *store, struct upmu_arena *arena)
 {
-	DIR *folder = opendir(store->path);
+	DIR *folder = UPMU_NOTING(opendir(store->path));
 	upmu_names paths = {0};
 
-	for (const struct dirent *entry; folder && (entry = readdir(folder));)
+	for (const struct dirent *entry; folder && (entry = UPMU_NOTING(readdir(folder)));)
 		if (upmu_ends_with(entry->d_name, JOURNAL_SUFFIX))
 			UPMU_PUSH(arena, paths,
 			          upmu_arena_printf(arena, "%s/%s", store->path, entry->d_name));
@@ -132,9 +133,13 @@ static enum replay_outcome set_aside(const struct journal *journal)
 
 static enum replay_outcome replay(const struct journal *journal, struct undone *undone)
 {
+	unsigned mark = upmu_shortages();
 	enum journal_condition condition = journal_condition(journal);
 	bool is_orphaned = condition == JOURNAL_SOUND && !controller_lives(journal);
 
+	/* It would pass for another boot's, and be removed. */
+	if (upmu_unless_short(mark, 0, "examine a journal"))
+		return REPLAY_FAILED;
 	if (!lock_within(journal->fd, is_orphaned ? GUARDIAN_GRACE : 0) && !is_orphaned)
 		return REPLAY_IN_USE;
 	if (condition == JOURNAL_OTHER_VERSION)
@@ -144,7 +149,7 @@ static enum replay_outcome replay(const struct journal *journal, struct undone *
 		return leave(journal->path, "its process IDs belong to another PID namespace",
 		             "run `upmu sched undo` in there; if that has gone, remove the file");
 	/* Its guardian may just have finished. */
-	if (access(journal->path, F_OK) < 0)
+	if (access(journal->path, F_OK) < 0 && errno == ENOENT)
 		return REPLAY_UNDONE;
 
 	if (condition == JOURNAL_TORN) {
@@ -158,15 +163,18 @@ static enum replay_outcome replay(const struct journal *journal, struct undone *
 		return REPLAY_FAILED;
 	if (undone->damaged)
 		return set_aside(journal);
-	unlink(journal->path);
+	(void)UPMU_NOTING(unlink(journal->path));
 	return condition == JOURNAL_STALE ? REPLAY_STALE : REPLAY_UNDONE;
 }
 
 void store_replay(const struct store *store, replay_callback *callback, void *context)
 {
 	struct upmu_arena arena = {0};
+	unsigned mark = upmu_shortages();
 	upmu_names paths = list_journals(store, &arena);
 
+	if (upmu_unless_short(mark, 0, "list the journals"))
+		callback(store->path, REPLAY_FAILED, &(struct undone){0}, context);
 	UPMU_EACH(path, paths) {
 		struct journal journal;
 		struct undone undone = {0};

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "cli/sched/control.h"
 
 #define LEAST_BUSY_LOAD 0.01
@@ -100,10 +101,10 @@ static int prepare(struct control *control)
 		result = control_check_rate(control, threshold);
 	if (result)
 		return result;
-	if (cpus > MOST_CPUS || sched_getaffinity(0, sizeof own, &own) < 0)
+	if (cpus > MOST_CPUS || UPMU_NOTING(sched_getaffinity(0, sizeof own, &own)) < 0)
 		return cli_fail("this machine can have more than 1,024 CPUs",
 		                "use budget or protect", "cannot place threads");
-	if (access("/proc/self/schedstat", R_OK) < 0)
+	if (UPMU_NOTING(access("/proc/self/schedstat", R_OK)) < 0)
 		return cli_fail("this kernel has no /proc/PID/schedstat",
 		                "use a kernel built with CONFIG_SCHED_INFO", "cannot time threads");
 

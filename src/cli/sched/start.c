@@ -152,6 +152,7 @@ static int open_journal(struct control *control, const struct store *store)
 	const char *root = control->config->root;
 	const char *monitors = PATH_OF("%s/sys/fs/resctrl/mon_groups", root ? root : "");
 	struct journal *journal = &control->journal;
+	unsigned mark = upmu_shortages();
 
 	if (store_check_free(store, &control->scope) ||
 	    journal_create(journal, store->path, control->config->max_pause_ns) ||
@@ -159,6 +160,7 @@ static int open_journal(struct control *control, const struct store *store)
 	    !record_selection(journal, RECORD_SPARED, &control->scope.spared) ||
 	    (*monitors == '/' && access(monitors, F_OK) == 0 &&
 	     !journal_add_path(journal, RECORD_MONITORS, monitors, (uint64_t)getpid())) ||
+	    upmu_unless_short(mark, 0, "begin the journal") ||
 	    guardian_start(&control->guardian, journal))
 		return cli_fail_library(NULL);
 	return 0;

@@ -99,13 +99,12 @@ static int make_file(size_t bytes)
 	}
 	if (ftruncate(fd, (off_t)bytes) < 0 ||
 	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0 ||
-	    fstat(fd, &status) < 0) {
+	    fstat(fd, &status) < 0 || upmu_board_mark_alive(fd) < 0) {
 		int code = errno;
 		close(fd);
 		return -code;
 	}
 	own.inode = status.st_ino;
-	upmu_board_mark_alive(fd);
 	return fd;
 }
 

@@ -137,9 +137,9 @@ void upmu_wishes_sweep(struct upmu_board_view view)
 	upmu_wishes_withdraw(view.fd);
 }
 
-void upmu_board_mark_alive(int fd)
+int upmu_board_mark_alive(int fd)
 {
-	set_lock(fd, F_RDLCK, BYTE_ALIVE, 1);
+	return set_lock(fd, F_RDLCK, BYTE_ALIVE, 1);
 }
 
 bool upmu_board_is_alive(int fd)

@@ -42,7 +42,7 @@ void upmu_wishes_withdraw(int fd);
 void upmu_wishes_sweep(struct upmu_board_view view);
 
 /* The program locks one byte through its own description, which lasts until it exits or execs. */
-void upmu_board_mark_alive(int fd);
+int upmu_board_mark_alive(int fd);
 bool upmu_board_is_alive(int fd);
 
 /* How many entries of the directory to read. */

@@ -249,8 +249,11 @@ static int finish_read(void *handle, struct upmu_reading *reading, ssize_t got)
 			upmu_os_perf_control(leader, PERF_EVENT_IOC_DISABLE, NULL);
 		status = UPMU_READ_RECOVERED;
 	}
-	/* A child's copy of the group is incomplete for a moment as the child starts or ends. */
-	for (int retry = 0; got == -ECHILD && retry < MOST_RETRIES; retry++) {
+	/*
+	 * A child's copy of the group is incomplete for a moment as the child starts or ends. And
+	 * the kernel allocates to read a group.
+	 */
+	for (int retry = 0; (got == -ECHILD || got == -ENOMEM) && retry < MOST_RETRIES; retry++) {
 		if (retry < MOST_RETRIES / 2)
 			sched_yield();
 		else

@@ -46,7 +46,10 @@ int upmu_unzstd_feed(struct upmu_unzstd *unzstd, const uint8_t *bytes, size_t co
 	do {
 		out = (ZSTD_outBuffer){unzstd->plain, sizeof unzstd->plain, 0};
 
+		errno = 0;
 		size_t status = zstd.ZSTD_decompressStream(unzstd->stream, &out, &in);
+		if (zstd.ZSTD_isError(status) && errno == ENOMEM)
+			return UPMU_FAIL_MEMORY();
 		if (zstd.ZSTD_isError(status))
 			return UPMU_FAIL(EBADMSG, ("cannot decompress %s", unzstd->name),
 			                 ("zstd says: %s", zstd.ZSTD_getErrorName(status)),

@@ -59,9 +59,12 @@ static const char *build_id_of(struct upmu_arena *arena, Elf *elf)
 
 		if (!upmu_libelf.gelf_getshdr(section, &header) || header.sh_type != SHT_NOTE)
 			continue;
+		errno = 0;
 		Elf_Data *notes = upmu_libelf.elf_getdata(section, NULL);
 		const char *build_id = notes ? build_id_in(arena, notes) : NULL;
 
+		if (!notes)
+			upmu_note_shortage(-errno);
 		if (build_id)
 			return build_id;
 	}
