@@ -1,5 +1,6 @@
 # The guest's tests and the install test are found by name, by ./dev.
 subdir('cli')
+subdir('faults')
 subdir('soak')
 subdir('trace/encoder')
 

@@ -17,7 +17,7 @@ sys.path += [str(ROOT / "tools"), str(ROOT / "tests/cli")]
 import run_tests
 
 # In the order of a full run.
-PARTS = ["checks", "limits", "load"]
+PARTS = ["checks", "faults", "limits", "load"]
 
 
 def main(arguments):
