@@ -5,11 +5,11 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "base/shortage.h"
 #include "event/sysfs.h"
 #include "event/vendor.h"
 #include "machine/identity.h"
 #include "os/rights.h"
+#include "set/findings.h"
 #include "set/probe.h"
 
 #define SAY(...) upmu_arena_printf(&doctor->arena, __VA_ARGS__)
@@ -18,19 +18,8 @@ struct doctor {
 	struct upmu_machine *machine;
 	const struct upmu_pmu_table *table;
 	struct upmu_arena arena;
-	upmu_finding_callback *callback;
-	void *context;
-	unsigned shortages; /* before it began */
+	struct upmu_findings findings;
 };
-
-static int report(struct doctor *doctor, enum upmu_verdict verdict, const char *topic,
-                  const char *detail, const char *fix)
-{
-	struct upmu_finding finding = {sizeof finding, verdict, topic, detail, fix};
-
-	return upmu_unless_short(doctor->shortages, 0, "examine the machine")
-	               ?: doctor->callback(&finding, doctor->context);
-}
 
 static int try_event(struct doctor *doctor, const char *event, enum upmu_target target,
                      struct upmu_probe *probe)
@@ -56,12 +45,13 @@ static int report_trial(struct doctor *doctor, const char *topic, const char *ev
 	if (result < 0)
 		return result;
 	if (!probe.is_usable)
-		return report(doctor, UPMU_VERDICT_NO, topic, probe.refusal.why, probe.refusal.fix);
+		return upmu_tell(&doctor->findings, UPMU_VERDICT_NO, topic, probe.refusal.why,
+		                 probe.refusal.fix);
 	if (probe.flags & UPMU_VALUE_USER_ONLY)
-		return report(doctor, UPMU_VERDICT_PARTLY, topic,
-		              SAY("%s, in user space only", detail),
-		              "sysctl kernel.perf_event_paranoid=1, or run with CAP_PERFMON");
-	return report(doctor, UPMU_VERDICT_YES, topic, detail, "");
+		return upmu_tell(&doctor->findings, UPMU_VERDICT_PARTLY, topic,
+		                 SAY("%s, in user space only", detail),
+		                 "sysctl kernel.perf_event_paranoid=1, or run with CAP_PERFMON");
+	return upmu_tell(&doctor->findings, UPMU_VERDICT_YES, topic, detail, "");
 }
 
 static int report_machine(struct doctor *doctor)
@@ -75,15 +65,15 @@ static int report_machine(struct doctor *doctor)
 		return result;
 	upmu_identify(doctor->machine->root, &identity);
 	uname(&system);
-	return report(doctor, UPMU_VERDICT_FACT, "machine",
-	              SAY("%s%s%zu CPU%s%s%s%s, Linux %s", identity.name,
-	                  *identity.name ? ", " : "", online.count, online.count == 1 ? "" : "s",
-	                  identity.is_guest ? ", " : "", identity.hypervisor,
-	                  *identity.hypervisor ? " guest"
-	                  : identity.is_guest  ? "virtual"
-	                                       : "",
-	                  system.release),
-	              "");
+	return upmu_tell(&doctor->findings, UPMU_VERDICT_FACT, "machine",
+	                 SAY("%s%s%zu CPU%s%s%s%s, Linux %s", identity.name,
+	                     *identity.name ? ", " : "", online.count, online.count == 1 ? "" : "s",
+	                     identity.is_guest ? ", " : "", identity.hypervisor,
+	                     *identity.hypervisor ? " guest"
+	                     : identity.is_guest  ? "virtual"
+	                                          : "",
+	                     system.release),
+	                 "");
 }
 
 static int report_user(struct doctor *doctor)
@@ -91,18 +81,18 @@ static int report_user(struct doctor *doctor)
 	struct upmu_rights rights;
 
 	upmu_os_rights(&rights);
-	return report(doctor, UPMU_VERDICT_FACT, "user",
-	              SAY("uid %u%s, %s%s%s", geteuid(),
-	                  rights.in_user_namespace
-	                          ? " in a user namespace, where no capability counts"
-	                  : rights.cap_sys_admin ? " with CAP_SYS_ADMIN"
-	                  : rights.cap_perfmon   ? " with CAP_PERFMON"
-	                                         : "",
-	                  rights.has_perf ? SAY("perf_event_paranoid %" PRId64, rights.paranoid)
-	                                  : "no perf_event_paranoid",
-	                  rights.seccomp ? ", under seccomp" : "",
-	                  rights.nmi_watchdog ? ", NMI watchdog holds a counter" : ""),
-	              "");
+	return upmu_tell(&doctor->findings, UPMU_VERDICT_FACT, "user",
+	                 SAY("uid %u%s, %s%s%s", geteuid(),
+	                     rights.in_user_namespace
+	                             ? " in a user namespace, where no capability counts"
+	                     : rights.cap_sys_admin ? " with CAP_SYS_ADMIN"
+	                     : rights.cap_perfmon   ? " with CAP_PERFMON"
+	                                            : "",
+	                     rights.has_perf ? SAY("perf_event_paranoid %" PRId64, rights.paranoid)
+	                                     : "no perf_event_paranoid",
+	                     rights.seccomp ? ", under seccomp" : "",
+	                     rights.nmi_watchdog ? ", NMI watchdog holds a counter" : ""),
+	                 "");
 }
 
 static int report_software(struct doctor *doctor)
@@ -127,10 +117,10 @@ static int report_vendor_names(struct doctor *doctor)
 	if (!doctor->table->core_count)
 		return 0;
 	const char *problem = upmu_vendor_problem(doctor->machine);
-	return report(doctor, problem ? UPMU_VERDICT_NO : UPMU_VERDICT_YES, "vendor names",
-	              problem ? problem : "through libpfm4",
-	              problem ? "install a recent libpfm4, or give codes as in cpu/event=0x3c/"
-	                      : "");
+	return upmu_tell(&doctor->findings, problem ? UPMU_VERDICT_NO : UPMU_VERDICT_YES,
+	                 "vendor names", problem ? problem : "through libpfm4",
+	                 problem ? "install a recent libpfm4, or give codes as in cpu/event=0x3c/"
+	                         : "");
 }
 
 static int report_cpus(struct doctor *doctor)
@@ -176,9 +166,9 @@ static int report_shared_hardware(struct doctor *doctor)
 			event = SAY("%s/%s/", pmu->name, names.count ? names.items[0] : "config=0");
 	}
 	if (!event)
-		return report(doctor, UPMU_VERDICT_NO, "shared hardware",
-		              "no PMU for memory controllers, caches or power is listed",
-		              "use a physical machine, with its uncore and RAPL drivers loaded");
+		return upmu_tell(&doctor->findings, UPMU_VERDICT_NO, "shared hardware",
+		                 "no PMU for memory controllers, caches or power is listed",
+		                 "use a physical machine, with its uncore and RAPL drivers loaded");
 	return report_trial(doctor, "shared hardware", event, UPMU_TARGET_MACHINE, families);
 }
 
@@ -192,15 +182,17 @@ static int report_source(struct doctor *doctor, const char *topic, const char *e
 	if (result < 0)
 		return result;
 	if (!probe.is_usable)
-		return report(doctor, UPMU_VERDICT_NO, topic, probe.refusal.why, probe.refusal.fix);
+		return upmu_tell(&doctor->findings, UPMU_VERDICT_NO, topic, probe.refusal.why,
+		                 probe.refusal.fix);
 	bool is_whole = probe.quality == UPMU_MEASURED &&
 	                (target == UPMU_TARGET_MACHINE || probe.scope == UPMU_SCOPE_TASK);
-	return report(doctor, is_whole ? UPMU_VERDICT_YES : UPMU_VERDICT_PARTLY, topic,
-	              upmu_arena_join(&doctor->arena,
-	                              SAY("%s, %s, from %s", event,
-	                                  upmu_quality_name(probe.quality), probe.source),
-	                              "; ", probe.note),
-	              "");
+	return upmu_tell(&doctor->findings, is_whole ? UPMU_VERDICT_YES : UPMU_VERDICT_PARTLY,
+	                 topic,
+	                 upmu_arena_join(&doctor->arena,
+	                                 SAY("%s, %s, from %s", event,
+	                                     upmu_quality_name(probe.quality), probe.source),
+	                                 "; ", probe.note),
+	                 "");
 }
 
 static int report_portable_names(struct doctor *doctor)
@@ -221,8 +213,7 @@ int upmu_diagnose(struct upmu_machine *machine, upmu_finding_callback *callback,
 		report_cgroups,         report_tracepoints,    report_breakpoints,
 		report_shared_hardware, report_portable_names,
 	};
-	struct doctor doctor = {
-		.callback = callback, .context = context, .shortages = upmu_shortages()};
+	struct doctor doctor = {.findings = {callback, context, upmu_shortages()}};
 
 	if (!callback)
 		return UPMU_FAIL_ARGUMENT("the callback is NULL");

@@ -2,24 +2,13 @@
 /* The machine's tracers and sinks, and whether this user can record. */
 #include <string.h>
 
-#include "base/shortage.h"
+#include "set/findings.h"
 #include "trace/capture/plan.h"
 
 struct doctor {
 	struct upmu_arena arena;
-	upmu_finding_callback *callback;
-	void *context;
-	unsigned shortages; /* before it began */
+	struct upmu_findings findings;
 };
-
-static int report(struct doctor *doctor, enum upmu_verdict verdict, const char *topic,
-                  const char *detail, const char *fix)
-{
-	struct upmu_finding finding = {sizeof finding, verdict, topic, detail, fix};
-
-	return upmu_unless_short(doctor->shortages, 0, "examine the machine")
-	               ?: doctor->callback(&finding, doctor->context);
-}
 
 static bool is_alike(const struct upmu_tracer *tracer, const void *context)
 {
@@ -63,11 +52,13 @@ static int report_hardware(struct doctor *doctor, const struct upmu_tracers *tra
 		while (!is_alike(&tracers->items[first], &tracers->items[cpu]))
 			first++;
 		if (first == cpu)
-			result =
-				report(doctor, UPMU_VERDICT_FACT, "tracers",
-			               describe(&doctor->arena, tracers, &tracers->items[cpu]), "");
+			result = upmu_tell(&doctor->findings, UPMU_VERDICT_FACT, "tracers",
+			                   describe(&doctor->arena, tracers, &tracers->items[cpu]),
+			                   "");
 	}
-	return result ?: report(doctor, UPMU_VERDICT_FACT, "sinks", *sinks ? sinks : "none", "");
+	return result
+	               ?: upmu_tell(&doctor->findings, UPMU_VERDICT_FACT, "sinks",
+	                            *sinks ? sinks : "none", "");
 }
 
 static int report_trial(struct doctor *doctor, struct upmu_machine *machine)
@@ -82,23 +73,23 @@ static int report_trial(struct doctor *doctor, struct upmu_machine *machine)
 	if (upmu_capture_open(&capture, "/dev/null", &options) < 0) {
 		const struct upmu_error *error = upmu_last_error();
 
-		return report(doctor, UPMU_VERDICT_NO, "trace",
-		              upmu_arena_printf(&doctor->arena, "%s: %s", error->what, error->why),
-		              upmu_arena_printf(&doctor->arena, "%s", error->fix));
+		return upmu_tell(
+			&doctor->findings, UPMU_VERDICT_NO, "trace",
+			upmu_arena_printf(&doctor->arena, "%s: %s", error->what, error->why),
+			upmu_arena_printf(&doctor->arena, "%s", error->fix));
 	}
 	for (size_t i = 0; (remark = upmu_capture_remark(capture, i)); i++)
 		limits = upmu_arena_printf(&doctor->arena, "%s; %s", limits, remark);
 	upmu_capture_close(capture);
-	return report(
-		doctor, *limits ? UPMU_VERDICT_PARTLY : UPMU_VERDICT_YES, "trace",
+	return upmu_tell(
+		&doctor->findings, *limits ? UPMU_VERDICT_PARTLY : UPMU_VERDICT_YES, "trace",
 		upmu_arena_printf(&doctor->arena, "every branch, through CoreSight%s", limits), "");
 }
 
 int upmu_capture_diagnose(struct upmu_machine *machine, upmu_finding_callback *callback,
                           void *context)
 {
-	struct doctor doctor = {
-		.callback = callback, .context = context, .shortages = upmu_shortages()};
+	struct doctor doctor = {.findings = {callback, context, upmu_shortages()}};
 	struct upmu_tracers tracers;
 
 	if (!callback)
