@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "base/error.h"
+#include "base/excerpt.h"
 
 #include <pthread.h>
 #include <stdarg.h>
@@ -147,4 +148,18 @@ const struct upmu_error *upmu_last_error(void)
 	record->error.fix = record->fix;
 	record->error.text = record->text;
 	return &record->error;
+}
+
+void upmu_error_what_in(const char *kind, const char *text, int column, const char *what)
+{
+	enum {
+		BEFORE = 40,
+		AFTER = 30
+	};
+	int before = column - 1 < BEFORE ? column - 1 : BEFORE;
+	const char *at = text + column - 1;
+
+	upmu_error_what("%s at column %d of %s\"%s%.*s%.*s%s\"", what, column, kind,
+	                before < column - 1 ? "..." : "", before, at - before, AFTER, at,
+	                strnlen(at, AFTER + 1) > AFTER ? "..." : "");
 }

@@ -20,10 +20,9 @@ void upmu_error_fix(const char *format, ...) UPMU_PRINTF(1);
 void upmu_error_finish(int code, int column);
 
 /* Records a failure and yields -code. Each part is a printf argument list in parentheses. */
-#define UPMU_FAIL_AT(code, column, what, why, fix)                                                 \
-	(upmu_error_what what, upmu_error_why why, upmu_error_fix fix,                             \
-	 upmu_error_finish(code, column), -(code))
-#define UPMU_FAIL(code, what, why, fix) UPMU_FAIL_AT(code, 0, what, why, fix)
+#define UPMU_FAIL(code, what, why, fix)                                                            \
+	(upmu_error_what what, upmu_error_why why, upmu_error_fix fix, upmu_error_finish(code, 0), \
+	 -(code))
 
 #define UPMU_FAIL_MEMORY()                                                                         \
 	UPMU_FAIL(ENOMEM, ("out of memory"), ("an allocation failed"),                             \

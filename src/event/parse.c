@@ -32,20 +32,6 @@ static int column_of(const struct parser *parser, const char *at)
 	return (int)(at - parser->request->text) + 1;
 }
 
-void upmu_error_in_list(const char *text, int column, const char *what)
-{
-	enum {
-		BEFORE = 40,
-		AFTER = 30
-	};
-	int before = column - 1 < BEFORE ? column - 1 : BEFORE;
-	const char *at = text + column - 1;
-
-	upmu_error_what("%s at column %d of \"%s%.*s%.*s%s\"", what, column,
-	                before < column - 1 ? "..." : "", before, at - before, AFTER, at,
-	                strnlen(at, AFTER + 1) > AFTER ? "..." : "");
-}
-
 #define SYNTAX_ERROR(parser, where, why, fix)                                                      \
 	UPMU_FAIL_IN_LIST(EINVAL, (parser)->request->text, column_of(parser, where),               \
 	                  "syntax error", why, fix)

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/arena.h"
+#include "base/excerpt.h"
 
 enum upmu_modifier {
 	UPMU_MOD_USER = 1 << 0,
@@ -63,12 +64,7 @@ struct upmu_request {
 
 int upmu_parse(struct upmu_arena *arena, const char *text, struct upmu_request *request);
 
-/* Records the `what` of a failure at `column` of the list, with the text around it. */
-void upmu_error_in_list(const char *text, int column, const char *what);
-
-#define UPMU_FAIL_IN_LIST(code, text, column, what, why, fix)                                      \
-	(upmu_error_in_list(text, column, what), upmu_error_why why, upmu_error_fix fix,           \
-	 upmu_error_finish(code, column), -(code))
+#define UPMU_FAIL_IN_LIST(code, ...) UPMU_FAIL_IN(code, "", __VA_ARGS__)
 
 #define UPMU_MODIFIER_HELP                                                                         \
 	"modifiers are u (user), k (kernel), h (hypervisor), I (not idle), G (guest), H (host), "  \

@@ -5,6 +5,7 @@
 #include <upmu/metric.h>
 
 #include "base/arena.h"
+#include "base/excerpt.h"
 
 #define UPMU_METRIC_BLANKS " \t\r\n"
 
@@ -51,8 +52,5 @@ int upmu_metric_parse(struct upmu_metric *metric);
 /* The length of the unquoted event name that `text` begins with, or 0. */
 size_t upmu_metric_name_length(const char *text);
 
-void upmu_error_in_metric(const char *definition, int column, const char *what);
-
-#define UPMU_FAIL_IN_METRIC(code, metric, column, what, why, fix)                                  \
-	(upmu_error_in_metric((metric)->definition, column, what), upmu_error_why why,             \
-	 upmu_error_fix fix, upmu_error_finish(code, column), -(code))
+#define UPMU_FAIL_IN_METRIC(code, metric, ...)                                                     \
+	UPMU_FAIL_IN(code, "the metric ", (metric)->definition, __VA_ARGS__)

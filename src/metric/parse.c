@@ -20,20 +20,6 @@ struct parser {
 	int depth;
 };
 
-void upmu_error_in_metric(const char *definition, int column, const char *what)
-{
-	enum {
-		BEFORE = 60,
-		AFTER = 40
-	};
-	int before = column - 1 < BEFORE ? column - 1 : BEFORE;
-	const char *at = definition + column - 1;
-
-	upmu_error_what("%s at column %d of the metric \"%s%.*s%s\"", what, column,
-	                before < column - 1 ? "..." : "", before + AFTER, at - before,
-	                strnlen(at, AFTER + 1) > AFTER ? "..." : "");
-}
-
 static int column_of(const struct parser *parser)
 {
 	return (int)(parser->at - parser->metric->definition) + 1;
