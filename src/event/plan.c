@@ -7,6 +7,7 @@
 
 #include "base/shortage.h"
 #include "base/sized.h"
+#include "event/arguments.h"
 #include "event/resolve.h"
 
 static int choose_cpus(struct upmu_plan *plan, const char *list)
@@ -118,10 +119,7 @@ int upmu_plan_open(struct upmu_plan **plan, const char *events, const struct upm
 {
 	struct upmu_options imported;
 
-	if (!plan || !events)
-		return UPMU_FAIL_ARGUMENT("the result or the event list is NULL");
-	*plan = NULL;
-	int result = upmu_sized_import(&imported, sizeof imported, options);
+	int result = UPMU_TAKE_ARGUMENTS(plan, events, &imported, options);
 	return result < 0 ? result : upmu_plan_make(plan, events, &imported);
 }
 

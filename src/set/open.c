@@ -5,6 +5,7 @@
 
 #include "base/shortage.h"
 #include "base/sized.h"
+#include "event/arguments.h"
 #include "os/command.h"
 #include "set/set.h"
 
@@ -96,10 +97,7 @@ int upmu_open(struct upmu_set **set, const char *events, const struct upmu_optio
 	struct upmu_options imported;
 	struct upmu_owner owner;
 
-	if (!set || !events)
-		return UPMU_FAIL_ARGUMENT("the result or the event list is NULL");
-	*set = NULL;
-	int result = upmu_sized_import(&imported, sizeof imported, options);
+	int result = UPMU_TAKE_ARGUMENTS(set, events, &imported, options);
 	if (result == 0)
 		result = upmu_os_take_ownership(&owner);
 	if (result < 0)

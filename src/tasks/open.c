@@ -2,14 +2,15 @@
 /* Choosing a method, and the handle's life: open, dispatch, read and close. */
 #include <stdlib.h>
 #include <sys/epoll.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "base/own_proc.h"
 #include "base/shortage.h"
 #include "base/sized.h"
+#include "event/arguments.h"
 #include "os/clock.h"
 #include "os/rights.h"
+#include "os/timer.h"
 #include "tasks/tasks.h"
 
 #define LARGEST_BUFFER (1U << 28)
@@ -150,12 +151,10 @@ static int watch(const struct upmu_tasks *tasks, int fd)
 
 static int start_timer_and_set(struct upmu_tasks *tasks)
 {
-	struct timespec period = {.tv_nsec = (long)tasks->method->tend_ns};
-
-	tasks->timer_fd = UPMU_NEW_FD(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+	tasks->timer_fd = upmu_os_timer_open();
 	if (tasks->timer_fd < 0)
 		return upmu_fail_system(-tasks->timer_fd, "make a timer");
-	timerfd_settime(tasks->timer_fd, 0, &(struct itimerspec){period, period}, NULL);
+	upmu_os_timer_set(tasks->timer_fd, tasks->method->tend_ns);
 	int result = watch(tasks, tasks->timer_fd);
 	if (result < 0 || !tasks->has_shares)
 		return result;
@@ -245,10 +244,7 @@ int upmu_tasks_open(struct upmu_tasks **tasks, const char *events,
 	struct upmu_tasks_options imported;
 	struct upmu_owner owner;
 
-	if (!tasks || !events)
-		return UPMU_FAIL_ARGUMENT("the result or the event list is NULL");
-	*tasks = NULL;
-	int result = upmu_sized_import(&imported, sizeof imported, options);
+	int result = UPMU_TAKE_ARGUMENTS(tasks, events, &imported, options);
 	if (result == 0)
 		result = upmu_os_take_ownership(&owner);
 	if (result == 0)

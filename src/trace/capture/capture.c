@@ -6,12 +6,12 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "base/shortage.h"
 #include "base/sized.h"
 #include "os/clock.h"
+#include "os/timer.h"
 #include "trace/bytes.h"
 #include "trace/capture/mappings.h"
 
@@ -21,19 +21,10 @@
 /* A flush takes a system call for each event, so ticks are spread out when there are many. */
 #define LEAST_TICK_NS_AN_EVENT 100000
 
-static int set_timer(const struct upmu_capture *capture, uint64_t ns)
-{
-	struct timespec period = {(time_t)(ns / UPMU_NS_PER_SECOND),
-	                          (long)(ns % UPMU_NS_PER_SECOND)};
-
-	return timerfd_settime(capture->timer_fd, 0, &(struct itimerspec){period, period}, NULL);
-}
-
 static int open_wakeups(struct upmu_capture *capture)
 {
 	capture->epoll_fd = UPMU_NEW_FD(epoll_create1(EPOLL_CLOEXEC));
-	capture->timer_fd =
-		UPMU_NEW_FD(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+	capture->timer_fd = upmu_os_timer_open();
 	if (capture->epoll_fd < 0 || capture->timer_fd < 0)
 		return upmu_fail_system(capture->epoll_fd < 0 ? -capture->epoll_fd
 		                                              : -capture->timer_fd,
@@ -80,8 +71,9 @@ static int begin(struct upmu_capture *capture, const struct upmu_capture_options
 			options->build_id_cache, upmu_errno_text(-result));
 	capture->flushes = options->flush_ms >= 0 && !upmu_is_flight_recorder(capture);
 	capture->is_running = plan->target == UPMU_TARGET_COMMAND;
-	set_timer(capture, upmu_most(tick_ms * 1000000,
-	                             capture->tracing_ids.count * LEAST_TICK_NS_AN_EVENT));
+	upmu_os_timer_set(
+		capture->timer_fd,
+		upmu_most(tick_ms * 1000000, capture->tracing_ids.count * LEAST_TICK_NS_AN_EVENT));
 	return 0;
 }
 
@@ -405,7 +397,7 @@ void upmu_capture_close(struct upmu_capture *capture)
 		if (!capture->is_finished)
 			upmu_capture_finish(capture);
 		if (capture->has_thread) {
-			set_timer(capture, 1000000);
+			upmu_os_timer_set(capture->timer_fd, 1000000);
 			pthread_join(capture->thread, NULL);
 		}
 	}
