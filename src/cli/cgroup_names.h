@@ -3,8 +3,7 @@
  * Cgroups as people know them: by systemd unit, pod or container. The path says which, and the
  * files that the kubelet and Docker leave say what they are called. No daemon is asked.
  */
-#ifndef UPMU_CLI_CGROUP_NAMES_H
-#define UPMU_CLI_CGROUP_NAMES_H
+#pragma once
 
 #include "cli/cli.h"
 
@@ -33,5 +32,3 @@ void cgroup_namer_free(struct cgroup_namer *namer);
 
 /* Whether the kubelet or Docker keeps files here. They are usually for root alone to read. */
 bool cgroup_names_need_files(const char *root);
-
-#endif

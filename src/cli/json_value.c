@@ -12,7 +12,6 @@
 	F(json_loadb)                                                                              \
 	F(json_delete)                                                                             \
 	F(json_object_get)                                                                         \
-	F(json_array_get)                                                                          \
 	F(json_string_value)                                                                       \
 	F(json_real_value)
 
@@ -60,11 +59,6 @@ void json_value_free(struct json_t *value)
 const struct json_t *json_value_member(const struct json_t *object, const char *key)
 {
 	return jansson.json_object_get(object, key);
-}
-
-const struct json_t *json_value_item(const struct json_t *array, size_t index)
-{
-	return jansson.json_array_get(array, index);
 }
 
 const char *json_value_text(const struct json_t *value)

@@ -21,7 +21,6 @@ void json_value_free(struct json_t *value);
 
 /* Each takes NULL, or a value of another type, and then returns NULL, NaN or false. */
 const struct json_t *json_value_member(const struct json_t *object, const char *key);
-const struct json_t *json_value_item(const struct json_t *array, size_t index);
 const char *json_value_text(const struct json_t *value);
 double json_value_number(const struct json_t *value);
 bool json_value_is_true(const struct json_t *value);

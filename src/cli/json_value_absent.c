@@ -29,11 +29,6 @@ const struct json_t *json_value_member(const struct json_t *object, const char *
 	return NULL;
 }
 
-const struct json_t *json_value_item(const struct json_t *array, size_t index)
-{
-	return NULL;
-}
-
 const char *json_value_text(const struct json_t *value)
 {
 	return NULL;

@@ -27,35 +27,6 @@ static int check_pairs(const struct upmu_set *set)
 	return 0;
 }
 
-int upmu_events_create(struct upmu_set *set)
-{
-	bool paired = set->flags & UPMU_OPEN_PAIR_CGROUPS;
-	size_t listed = set->plan->events.count;
-	size_t count = listed * (set->cgroups.count && !paired ? set->cgroups.count : 1);
-
-	if (count > MOST_ROWS)
-		return UPMU_FAIL(
-			E2BIG, ("past a limit"),
-			("events times cgroups is %zu, and the limit is %d", count, MOST_ROWS),
-			("count fewer of either"));
-	set->events.items = upmu_arena_alloc(&set->arena, count * sizeof *set->events.items);
-	if (!set->events.items)
-		return UPMU_FAIL_MEMORY();
-	set->events.count = count;
-	for (size_t i = 0; i < count; i++) {
-		struct upmu_event *event = &set->events.items[i];
-		size_t cgroup = paired ? i : i / listed;
-
-		event->plan = &set->plan->events.items[i % listed];
-		event->overflows.index = (unsigned)i;
-		event->conditions = UPMU_NOT_STARTED;
-		if (cgroup < set->cgroups.count && set->cgroups.items[cgroup].fd >= 0)
-			event->cgroup = &set->cgroups.items[cgroup];
-		upmu_event_choose(set, event, 0);
-	}
-	return paired ? check_pairs(set) : 0;
-}
-
 /* What the plan or the driver's flags rule out. `why` is NULL if nothing does. */
 static struct upmu_refusal find_objection(const struct upmu_event *event)
 {
@@ -79,7 +50,8 @@ static struct upmu_refusal find_objection(const struct upmu_event *event)
 	return (struct upmu_refusal){0};
 }
 
-void upmu_event_choose(struct upmu_set *set, struct upmu_event *event, size_t rank)
+/* Takes the first alternative, from `rank` on, that its driver's flags allow. */
+static void choose_alternative(struct upmu_set *set, struct upmu_event *event, size_t rank)
 {
 	const struct upmu_planned_event *plan = event->plan;
 	struct upmu_pace pace = !set->dispatcher.handler ? (struct upmu_pace){0}
@@ -108,6 +80,35 @@ void upmu_event_choose(struct upmu_set *set, struct upmu_event *event, size_t ra
 	/* Only now, since diagnosis is slow and a lesser alternative might have served. */
 	if (!event->refusal.why)
 		event->refusal = upmu_explain_failure(set, &event->failure);
+}
+
+int upmu_events_create(struct upmu_set *set)
+{
+	bool paired = set->flags & UPMU_OPEN_PAIR_CGROUPS;
+	size_t listed = set->plan->events.count;
+	size_t count = listed * (set->cgroups.count && !paired ? set->cgroups.count : 1);
+
+	if (count > MOST_ROWS)
+		return UPMU_FAIL(
+			E2BIG, ("past a limit"),
+			("events times cgroups is %zu, and the limit is %d", count, MOST_ROWS),
+			("count fewer of either"));
+	set->events.items = upmu_arena_alloc(&set->arena, count * sizeof *set->events.items);
+	if (!set->events.items)
+		return UPMU_FAIL_MEMORY();
+	set->events.count = count;
+	for (size_t i = 0; i < count; i++) {
+		struct upmu_event *event = &set->events.items[i];
+		size_t cgroup = paired ? i : i / listed;
+
+		event->plan = &set->plan->events.items[i % listed];
+		event->overflows.index = (unsigned)i;
+		event->conditions = UPMU_NOT_STARTED;
+		if (cgroup < set->cgroups.count && set->cgroups.items[cgroup].fd >= 0)
+			event->cgroup = &set->cgroups.items[cgroup];
+		choose_alternative(set, event, 0);
+	}
+	return paired ? check_pairs(set) : 0;
 }
 
 bool upmu_event_fall_back(const struct upmu_failure *failure)
@@ -147,8 +148,8 @@ void upmu_event_give_up_alternative(struct upmu_set *set, const struct upmu_fail
 		if (failure->refusal.why)
 			event->refusal = failure->refusal;
 	}
-	upmu_event_choose(set, event,
-	                  (size_t)(event->alternative - event->plan->alternatives.items) + 1);
+	choose_alternative(set, event,
+	                   (size_t)(event->alternative - event->plan->alternatives.items) + 1);
 }
 
 static const char *idle_note(const struct upmu_event *event)

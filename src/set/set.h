@@ -202,8 +202,6 @@ int upmu_target_list_threads(struct upmu_set *set, struct upmu_arena *arena, pid
 
 /* event.c */
 int upmu_events_create(struct upmu_set *set);
-/* Takes the first alternative, from `rank` on, that its driver's flags allow. */
-void upmu_event_choose(struct upmu_set *set, struct upmu_event *event, size_t rank);
 /* Changes the request so that it may open after all, and says whether there was such a change. */
 bool upmu_event_fall_back(const struct upmu_failure *failure);
 void upmu_event_give_up_alternative(struct upmu_set *set, const struct upmu_failure *failure);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/order.h"
 #include "base/shortage.h"
 #include "os/clock.h"
 #include "os/tasks.h"
@@ -164,7 +165,7 @@ static int compare_news(const void *first, const void *second)
 {
 	const struct upmu_news *a = first, *b = second;
 
-	return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+	return UPMU_COMPARE(a->time_ns, b->time_ns);
 }
 
 /* A thread runs on for a while after its end is told, for long if it has much memory to free. */

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/order.h"
 #include "base/shortage.h"
 #include "base/text.h"
 
@@ -135,7 +136,7 @@ static int compare_ids(const void *first, const void *second)
 {
 	const struct distress *a = first, *b = second;
 
-	return (a->id > b->id) - (a->id < b->id);
+	return UPMU_COMPARE(a->id, b->id);
 }
 
 void distresses_update(struct distresses *all, const char *mount, unsigned depth)

@@ -13,6 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/order.h"
 #include "base/text.h"
 #include "os/process.h"
 #include "os/tasks.h"
@@ -86,14 +87,9 @@ static int remove_if_stale(const char *name, void *context)
 	return 0;
 }
 
-static int compare_tids(const void *first, const void *second)
-{
-	return *(const pid_t *)first - *(const pid_t *)second;
-}
-
 static bool has_tid(upmu_tids tids, pid_t tid)
 {
-	return tids.count && bsearch(&tid, tids.items, tids.count, sizeof tid, compare_tids);
+	return tids.count && bsearch(&tid, tids.items, tids.count, sizeof tid, upmu_compare_pids);
 }
 
 static int list_threads(struct maker *maker)
@@ -112,7 +108,7 @@ static int list_threads(struct maker *maker)
 			return result;
 	}
 	if (maker->tids.count)
-		qsort(maker->tids.items, maker->tids.count, sizeof(pid_t), compare_tids);
+		qsort(maker->tids.items, maker->tids.count, sizeof(pid_t), upmu_compare_pids);
 	return 0;
 }
 

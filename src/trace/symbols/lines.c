@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/order.h"
 #include "base/text.h"
 #include "os/process.h"
 #include "trace/symbols/symbols.h"
@@ -183,7 +184,7 @@ static int compare_stretches(const void *first, const void *second)
 
 	if (a->address != b->address)
 		return a->address < b->address ? -1 : 1;
-	return (a->scope->depth > b->scope->depth) - (a->scope->depth < b->scope->depth);
+	return UPMU_COMPARE(a->scope->depth, b->scope->depth);
 }
 
 /* The innermost scope at `address`, which must never fall. Lowers `end` to where that changes. */
