@@ -18,6 +18,7 @@ cli_sources = files(
   'output/escape.c',
   'output/terminal.c',
   'output/value.c',
+  'pid_list.c',
   'series.c',
   'stat/config.c',
   'stat/control.c',
@@ -38,6 +39,7 @@ cli_sources = files(
   'stat/run.c',
   'stat/stat.c',
   'stat/table.c',
+  'task_watch.c',
   'tasks.c',
 )
 

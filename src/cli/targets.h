@@ -5,8 +5,6 @@
 #include "cli/name_list.h"
 #include "cli/options.h"
 
-#define TASK_NAME_SIZE 64
-
 /* Starts zeroed. */
 struct pid_list {
 	pid_t *pids;
@@ -20,18 +18,3 @@ int pid_list_of_machine(struct pid_list *list);
 
 /* Adds the cgroups that `text` lists: names, or else regular expressions for their start. */
 int cgroups_expand(struct name_list *cgroups, const char *text);
-
-/* False if the thread has gone. */
-bool task_name(pid_t tid, char name[static TASK_NAME_SIZE]);
-
-/* Waits for all of a list to end, by watching the first that has not. */
-struct task_watch {
-	const struct pid_list *list;
-	bool threads;
-	size_t next;
-	int fd; /* polls readable when it is time to check; at -1, check now and then */
-};
-
-void task_watch_open(struct task_watch *watch, const struct pid_list *list, bool threads);
-bool task_watch_all_ended(struct task_watch *watch);
-void task_watch_close(struct task_watch *watch);

@@ -11,6 +11,8 @@
 
 #include "cli/serve/collector.h"
 #include "cli/serve/privileges.h"
+#include "cli/task_watch.h"
+#include "cli/tasks.h"
 
 #define MOST_PROCESSES 1024
 #define MOST_EVENTS 256

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "cli/tasks.h"
+
 #define NOWHERE SIZE_MAX
 
 static int compare_keys(const int a[static 3], const int b[static 3])

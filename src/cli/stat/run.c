@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "cli/stat/run.h"
 #include "base/order.h"
+#include "cli/task_watch.h"
 
 #include <errno.h>
 #include <poll.h>

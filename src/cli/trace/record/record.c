@@ -16,6 +16,7 @@
 #include "cli/output/escape.h"
 #include "cli/output/value.h"
 #include "cli/signal_fd.h"
+#include "cli/task_watch.h"
 #include "cli/trace/trace.h"
 
 struct recorder {
