@@ -66,7 +66,7 @@ int upmu_audience_admit(struct upmu_audience *audience, int fd, bool must_wish)
 			                                          "free some memory"}
 			                  : (struct upmu_refusal){
 						    "another process keeps the program's events "
-			                            "locked",
+						    "locked",
 						    "resume or end the listener that is stopped"};
 			upmu_program_unmap(&heard->program, true);
 		}
