@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "os/files.h"
 #include "os/ring.h"
 #include "tasks/bpf_load.h"
@@ -85,7 +86,7 @@ static int run_flush(const struct hook *hook, enum upmu_bpf_request request, int
 	attr.test.ctx_size_in = sizeof argument;
 	attr.test.flags = cpu < 0 ? 0 : BPF_F_TEST_RUN_ON_CPU;
 	attr.test.cpu = cpu < 0 ? 0 : (__u32)cpu;
-	int result = call_bpf(BPF_PROG_TEST_RUN, &attr);
+	int result = upmu_note_shortage(call_bpf(BPF_PROG_TEST_RUN, &attr));
 	return result < 0 ? result : (int)attr.test.retval;
 }
 
@@ -271,7 +272,7 @@ static void read_times(const struct upmu_tasks *tasks, struct hooked_cpu *own)
 	for (size_t i = tasks->software_count; i < tasks->counter_count; i++) {
 		struct upmu_counts now = own->times[i];
 
-		upmu_os_perf_read(own->fds[i], &now, sizeof now);
+		upmu_note_shortage(upmu_os_perf_read(own->fds[i], &now, sizeof now));
 		own->times_gained[i].enabled_ns = gain(now.enabled_ns, own->times[i].enabled_ns);
 		own->times_gained[i].running_ns = gain(now.running_ns, own->times[i].running_ns);
 		own->times[i] = now;

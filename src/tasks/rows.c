@@ -12,7 +12,8 @@
 	"events, or for longer"
 #define PARTLY_BLIND_NOTE "too low: on some CPUs or threads it never had a counter"
 #define BLURRED_NOTE "a context switch went unseen, so one stretch is not exactly this task's"
-#define SHORTAGE_NOTE "memory or descriptors ran out, so some tasks may lack a name or a row"
+#define SHORTAGE_NOTE                                                                              \
+	"memory or descriptors ran out, so a task may lack a name or a row, or be charged late"
 #define GAP_NOTE "gap: a CPU left or arrived, and is counted from soon after it arrives"
 #define UNATTRIBUTED_NOTE                                                                          \
 	"what no task could be charged with: a buffer was full, more threads ran than "            \

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "base/shortage.h"
 #include "os/clock.h"
 #include "os/tasks.h"
 #include "pmu/perf/group.h"
@@ -143,7 +144,8 @@ bool upmu_thread_read(struct upmu_counted_thread *thread)
 		struct upmu_thread_counter *counter = &thread->counters[i];
 		struct upmu_counts now;
 
-		if (upmu_os_perf_read(counter->fd, &now, sizeof now) == sizeof now)
+		if (upmu_note_shortage(upmu_os_perf_read(counter->fd, &now, sizeof now)) ==
+		    sizeof now)
 			counter->now = now;
 		if (i == 0 && counter->now.raw == counter->last.raw)
 			return false;

@@ -235,6 +235,13 @@ def stat_briefly(bench, *flags):
 scenario("stat-machine", "-a", "--per-core", "-e", "cpu-clock,faults")(stat_briefly)
 
 
+@scenario("stat-powercap", "thinkpad-l480", "energy")
+@scenario("stat-hwmon", "rebuilt-altra", "energy")
+def stat_files(bench, machine, event):
+    """These sources are files, so another machine's can be read here."""
+    return stat_briefly(bench, "--root", shared(f"sysfs/{machine}"), "-a", "-e", event)
+
+
 @scenario("stat-process")
 def stat_process(bench):
     return stat_briefly(bench, "-p", start_waiting(bench), "--per-thread", "-e", "app:requests,cs")

@@ -27,9 +27,10 @@ LABELS = [
     "some may be missing",
     "memory or descriptors ran out",
     "has offered events",
+    "did not take the BPF program",
 ]
-# In these, libbpf, libpfm4 and ncurses fail without saying why. Any clear error will do.
-CAUSE_IS_HIDDEN = {"upmu_bpf_load", "load_object", "load", "display_open"}
+# In these, libpfm4 and ncurses fail without saying why. Any clear error will do.
+CAUSE_IS_HIDDEN = {"load", "display_open"}
 # These crash or exit when their own allocations fail, and their callers cannot prevent it.
 HELPLESS = ("libncurses", "libtinfo")
 LIBDW_CRASHES_AFTER = "next_unit"
@@ -37,11 +38,11 @@ LOADER_ABORTS = "cannot allocate memory for thread-local data"
 # What lasts as long as the process, by the function that takes it or by the descriptor's name.
 LASTING = {
     "own_record",
-    "map_process_mark",
+    "upmu_os_take_ownership",
     "upmu_app_define",
     "upmu_app_register",
     "upmu_own_board_ensure",
-    "take_node",
+    "upmu_watcher_add",
     "upmu_watch_begin",
     "read_environment",
     "obey_request",

@@ -57,9 +57,13 @@ static const char *build_id_of(struct upmu_arena *arena, Elf *elf)
 	for (Elf_Scn *section = NULL; (section = upmu_libelf.elf_nextscn(elf, section));) {
 		GElf_Shdr header;
 
-		if (!upmu_libelf.gelf_getshdr(section, &header) || header.sh_type != SHT_NOTE)
-			continue;
 		errno = 0;
+		if (!upmu_libelf.gelf_getshdr(section, &header)) {
+			upmu_note_shortage(-errno);
+			continue;
+		}
+		if (header.sh_type != SHT_NOTE)
+			continue;
 		Elf_Data *notes = upmu_libelf.elf_getdata(section, NULL);
 		const char *build_id = notes ? build_id_in(arena, notes) : NULL;
 
