@@ -25,6 +25,7 @@ CAUSES = {
 LABELS = [
     "can no longer be read",
     "some may be missing",
+    "gave no sample",
     "memory or descriptors ran out",
     "has offered events",
     "did not take the BPF program",

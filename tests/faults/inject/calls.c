@@ -56,7 +56,7 @@ FAILS(setresuid, ENOMEM)
            one. */
 	static bool is_file(long fd)
 {
-	struct stat status;
+	struct stat status = {0};
 
 	return upmu_os_syscall(SYS_fstat, fd, (long)&status, 0) == 0 && S_ISREG(status.st_mode);
 }
@@ -64,7 +64,7 @@ FAILS(setresuid, ENOMEM)
 /* The kernel's own file systems have no blocks to run out of. */
 static int write_error(long fd)
 {
-	struct statfs system;
+	struct statfs system = {0};
 
 	return upmu_os_syscall(SYS_fstatfs, fd, (long)&system, 0) == 0 && system.f_blocks ? ENOSPC
 	                                                                                  : ENOMEM;

@@ -82,7 +82,7 @@ void note_first_descriptors(void)
 static void log_descriptors(void)
 {
 	int folder = (int)upmu_os_syscall(SYS_openat, AT_FDCWD, (long)"/proc/self/fd", O_RDONLY);
-	struct dirent64 entries[64];
+	struct dirent64 entries[64] = {0};
 	long bytes;
 
 	while ((bytes = upmu_os_syscall(SYS_getdents64, folder, (long)entries, sizeof entries)) > 0)
