@@ -45,6 +45,7 @@ class Scenario:
     env: dict = dataclasses.field(default_factory=dict)
     stdin: Callable = lambda: os.open(os.devnull, os.O_RDONLY)
     patience: float = 10  # seconds before it counts as hung
+    most_at_a_site: int = None
     faulty: Path = None  # the program that fails, if it is not the first
 
 

@@ -612,7 +612,6 @@ def report(bench, *arguments):
     return Scenario([bench.upmu, "report", *argv], outputs=["out"])
 
 
-@scenario("list-tracepoints", "list", "sched:sched_switch")
 @scenario("explain", "explain", "-j", "cycles,mem-bytes,energy,sched:sched_switch,L1-dcache-loads")
 @scenario("doctor", "doctor")
 @scenario("help", "stat", "--help")
@@ -623,6 +622,12 @@ def plain(bench, *arguments):
 @scenario("explain-misspelt")
 def misspelt(bench):
     return Scenario([bench.upmu, "explain", "page-fualts"], status=1)
+
+
+@scenario("list-tracepoints")
+def list_tracepoints(bench):
+    """Its loops run once for each of the kernel's thousands of tracepoints."""
+    return Scenario([bench.upmu, "list", "sched:sched_switch"], most_at_a_site=5)
 
 
 @scenario("list-program")

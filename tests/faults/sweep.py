@@ -151,6 +151,7 @@ def judge(program, scenario, run, clean):
 def sweep(bench, scenario, each=None, only=None):
     """Returns a tally, and the complaints. `each` limits the faults at one site."""
     program = scenario.faulty or scenario.argv[0]
+    each = each or scenario.most_at_a_site
     bench.residents.add(symbolizer(program).pid)
     # Timers and threads make runs differ, so the calls are those of several.
     calls = collections.Counter()
