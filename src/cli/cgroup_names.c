@@ -17,10 +17,10 @@
 #define LEAST_UID_LENGTH 32
 #define MOST_KNOWN 4096
 /* All are forgotten this often, so that removed cgroups do not pile up. */
-#define KNOWN_FOR_NS (20 * NS_PER_SECOND)
+#define KNOWN_FOR_NS (20 * UPMU_NS_PER_SECOND)
 #define MOST_DOCKER_CONFIG_BYTES (1 << 20)
 /* A container's files may be written after its cgroup is made. */
-#define RETRY_NS (5 * NS_PER_SECOND)
+#define RETRY_NS (5 * UPMU_NS_PER_SECOND)
 
 #define COPY(field, ...) ((void)snprintf(field, sizeof(field), __VA_ARGS__))
 
@@ -199,7 +199,7 @@ static bool read_unit(struct reading *reading, const char *part)
 	struct cgroup_name *name = reading->name;
 
 	/* A container's own units are shown as a path beneath it. */
-	for (size_t i = 0; !*name->pod && !*name->container && i < COUNT_OF(suffixes); i++) {
+	for (size_t i = 0; !*name->pod && !*name->container && i < UPMU_LENGTH(suffixes); i++) {
 		if (!upmu_ends_with(part, suffixes[i]))
 			continue;
 		/* Each user has an init.scope and an app.slice. */
@@ -283,12 +283,12 @@ const struct cgroup_name *cgroup_name_of(struct cgroup_namer *namer, const char 
 	struct known_name **found = tfind(&path, &namer->known, compare_paths);
 	struct known_name *known = found ? *found : NULL;
 
-	if (known && (!known->retry_ns || cli_now_ns() < known->retry_ns))
+	if (known && (!known->retry_ns || upmu_now_ns() < known->retry_ns))
 		return &known->name;
 	if (!known) {
-		if (namer->count == MOST_KNOWN || cli_now_ns() >= namer->expiry_ns) {
+		if (namer->count == MOST_KNOWN || upmu_now_ns() >= namer->expiry_ns) {
 			cgroup_namer_free(namer);
-			namer->expiry_ns = cli_now_ns() + KNOWN_FOR_NS;
+			namer->expiry_ns = upmu_now_ns() + KNOWN_FOR_NS;
 		}
 		known = cli_zeroed(1, sizeof *known);
 		known->path = cli_copy(path);
@@ -298,7 +298,7 @@ const struct cgroup_name *cgroup_name_of(struct cgroup_namer *namer, const char 
 	}
 	known->retry_ns = find_name(root_or_default(namer->root), path, &known->name)
 	                          ? 0
-	                          : cli_now_ns() + RETRY_NS;
+	                          : upmu_now_ns() + RETRY_NS;
 	return &known->name;
 }
 

@@ -12,7 +12,7 @@
 #include "cli/signal_fd.h"
 
 /* timeout(1) and others send one interrupt twice: to the process, and to its group. */
-#define SAME_INTERRUPT_NS (500 * NS_PER_MS)
+#define SAME_INTERRUPT_NS (500 * UPMU_NS_PER_MS)
 
 static bool is_ignored(int number)
 {
@@ -47,7 +47,7 @@ static void take_interrupt(struct signals *signals, const struct child *child,
                            const struct signalfd_siginfo *info)
 {
 	int number = (int)info->ssi_signo;
-	uint64_t now = cli_now_ns();
+	uint64_t now = upmu_now_ns();
 
 	if (!signals->interrupt) {
 		signals->interrupt = number;

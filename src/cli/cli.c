@@ -65,8 +65,8 @@ static void print_error(const struct upmu_error *error, const char *events)
 	buffer_say(&out);
 }
 
-PRINTF_LIKE(3, 0)
-static void print_formatted(const char *why, const char *fix, const char *format, va_list arguments)
+__attribute__((format(printf, 3, 0))) static void
+print_formatted(const char *why, const char *fix, const char *format, va_list arguments)
 {
 	char what[512];
 
@@ -155,12 +155,4 @@ void *cli_grow(void *array, size_t count, size_t item_size)
 	bool is_full = (count & (count - 1)) == 0;
 
 	return is_full ? cli_resize(array, count ? 2 * count : 1, item_size) : array;
-}
-
-uint64_t cli_now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }

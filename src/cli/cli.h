@@ -7,11 +7,9 @@
 #include <stdint.h>
 #include <upmu/upmu.h>
 
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
-
-#define NS_PER_MS UINT64_C(1000000)
-#define NS_PER_SECOND UINT64_C(1000000000)
+#include "base/arena.h"
+#include "base/clock.h"
+#include "base/error.h"
 
 /* Ways to stop early, each already explained to the user. main turns them into exit statuses. */
 enum {
@@ -46,8 +44,8 @@ extern const struct subcommand report_subcommand;
 extern const struct subcommand trace_subcommand;
 
 /* Each prints what, why and fix on standard error. `what` is a format. */
-PRINTF_LIKE(3, 4) int cli_fail(const char *why, const char *fix, const char *what, ...);
-PRINTF_LIKE(3, 4) int cli_misuse(const char *why, const char *fix, const char *what, ...);
+UPMU_PRINTF(3) int cli_fail(const char *why, const char *fix, const char *what, ...);
+UPMU_PRINTF(3) int cli_misuse(const char *why, const char *fix, const char *what, ...);
 
 /* Prints the library's last error, and its place in `events` if that is given. */
 int cli_fail_library(const char *events);
@@ -73,6 +71,3 @@ char *cli_copy(const char *text);
 /* Returns `array` with room for one item more than `count`. It must have grown only through here.
  */
 void *cli_grow(void *array, size_t count, size_t item_size);
-
-/* CLOCK_MONOTONIC. */
-uint64_t cli_now_ns(void);

@@ -118,7 +118,7 @@ static void put_text_counter(struct buffer *out, const struct upmu_counter *coun
 	if (counter->type >= 0)
 		buffer_format(out, " type=%" PRId64, counter->type);
 	buffer_format(out, " config=0x%" PRIx64, counter->config);
-	for (size_t i = 0; i < COUNT_OF(extras); i++)
+	for (size_t i = 0; i < UPMU_LENGTH(extras); i++)
 		if (extras[i])
 			buffer_format(out, " config%zu=0x%" PRIx64, i + 1, extras[i]);
 	if (counter->scale != 1) {

@@ -62,7 +62,7 @@ struct json_lines {
 enum json_lines_status json_lines_next(struct json_lines *lines);
 
 /* For a record that parses and still makes no sense. Returns JSON_LINES_DAMAGED. */
-PRINTF_LIKE(2, 3)
+UPMU_PRINTF(2)
 enum json_lines_status json_lines_reject(struct json_lines *lines, const char *why, ...);
 
 /* Whether JSON that is spread over lines has been seen. If so, it sets `why` and `fix`. */

@@ -10,7 +10,7 @@ static const struct subcommand *const subcommands[] = {
 	&sched_subcommand,   &serve_subcommand,  &report_subcommand,
 };
 
-static const struct family family = {"upmu", subcommands, COUNT_OF(subcommands)};
+static const struct family family = {"upmu", subcommands, UPMU_LENGTH(subcommands)};
 
 static const struct option_spec program_options[] = {
 	{'V', "version", NULL, "show the version", NULL},

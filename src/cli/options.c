@@ -26,7 +26,7 @@ static const struct option_spec *following(const struct option_parser *parser,
 	option = option ? option + 1 : parser->subcommand->options;
 	if (option->name)
 		return option;
-	return option == &common_options[COUNT_OF(common_options) - 1] ? NULL : common_options;
+	return option == &common_options[UPMU_LENGTH(common_options) - 1] ? NULL : common_options;
 }
 
 static bool has_letter(const struct option_spec *option)

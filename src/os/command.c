@@ -14,8 +14,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/sized.h"
-#include "os/clock.h"
 #include "os/process.h"
 
 #define MOST_SETTING_BYTES 32768

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/shortage.h"
 #include "base/text.h"
-#include "os/clock.h"
 #include "os/files.h"
 
 struct thread_listing {

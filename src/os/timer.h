@@ -4,7 +4,7 @@
 
 #include <sys/timerfd.h>
 
-#include "os/clock.h"
+#include "base/clock.h"
 #include "os/process.h"
 
 /* It starts stopped. */

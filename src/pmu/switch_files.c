@@ -2,7 +2,7 @@
 /* Context switches from /proc, for when perf is refused or its rings need too much memory. */
 #include <stdlib.h>
 
-#include "os/clock.h"
+#include "base/clock.h"
 #include "os/tasks.h"
 #include "pmu/driver.h"
 
@@ -12,7 +12,7 @@ static int read_file(void *handle, struct upmu_reading *reading)
 	int result = upmu_os_task_status(*(pid_t *)handle, &status);
 
 	reading->values[0] = status.switches;
-	reading->enabled_ns = reading->running_ns = upmu_os_now_ns();
+	reading->enabled_ns = reading->running_ns = upmu_now_ns();
 	return result;
 }
 

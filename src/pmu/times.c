@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "event/generic.h"
-#include "os/clock.h"
 #include "os/command.h"
 #include "os/files.h"
 #include "pmu/driver.h"
@@ -104,7 +104,7 @@ static int read_times(void *handle, struct upmu_reading *reading)
 {
 	struct times *times = handle;
 
-	reading->values[0] = reading->enabled_ns = reading->running_ns = upmu_os_now_ns();
+	reading->values[0] = reading->enabled_ns = reading->running_ns = upmu_now_ns();
 	if (times->tool == UPMU_TOOL_DURATION)
 		return 0;
 	int result = sum_target(times);

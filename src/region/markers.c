@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "os/clock.h"
+#include "base/clock.h"
 #include "region/thread.h"
 
 #define INLINE __attribute__((always_inline)) static inline
@@ -70,7 +70,7 @@ INLINE void begin_pass(struct upmu_region_thread *thread, struct upmu_thread_reg
 	note_open_passes(region, region->open_passes + 1);
 	read_events(thread);
 	add_events(thread, pass->bases, region->sums, (uint64_t)-1);
-	pass->began_ns = upmu_os_now_ns();
+	pass->began_ns = upmu_now_ns();
 }
 
 INLINE void publish(const struct upmu_region_thread *thread, struct upmu_thread_region *region)
@@ -153,7 +153,7 @@ COLD bool settle_odd_end(struct upmu_region_thread *thread, struct upmu_thread_r
 
 INLINE void end_pass(struct upmu_region_thread *thread, struct upmu_thread_region *region)
 {
-	uint64_t now_ns = upmu_os_now_ns();
+	uint64_t now_ns = upmu_now_ns();
 
 	if (UPMU_UNLIKELY(!thread->depth || thread->deep_passes ||
 	                  upmu_thread_pass(thread, thread->depth - 1)->region != region) &&
@@ -216,12 +216,12 @@ void upmu_measure_markers(struct upmu_region_thread *thread, struct upmu_thread_
 	thread->epoch = &always_on;
 	for (int run = 0; run < RUNS; run++) {
 		memset(scratch->sums, 0, thread->sum_count * sizeof *scratch->sums);
-		uint64_t before_ns = upmu_os_now_ns();
+		uint64_t before_ns = upmu_now_ns();
 		for (int pair = 0; pair < PAIRS; pair++) {
 			begin(thread, scratch);
 			end(thread, scratch);
 		}
-		keep_least(&overhead->pair_ns, (upmu_os_now_ns() - before_ns) / PAIRS);
+		keep_least(&overhead->pair_ns, (upmu_now_ns() - before_ns) / PAIRS);
 		keep_least(&overhead->inside_ns, scratch->sums[UPMU_SUM_TIME] / PAIRS);
 		for (size_t i = 0; i < thread->event_count; i++)
 			keep_least(&overhead->own_counts[i], raw[i * UPMU_EVENT_WORDS] / PAIRS);
@@ -237,7 +237,7 @@ static void shift_passes(struct upmu_region_thread *thread, uint64_t sign)
 	if (!thread->depth)
 		return;
 	read_events(thread);
-	uint64_t now_ns = upmu_os_now_ns();
+	uint64_t now_ns = upmu_now_ns();
 	for (size_t depth = 0; depth < thread->depth; depth++) {
 		struct upmu_pass *pass = upmu_thread_pass(thread, depth);
 

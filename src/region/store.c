@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "os/clock.h"
+#include "base/clock.h"
 #include "os/process.h"
 
 #define CACHE_LINE 64
@@ -79,7 +79,7 @@ static int map_new(struct upmu_store *store, int fd, const char *events)
 	memcpy(store->events, events, length);
 	memcpy(header->events, events, length);
 	header->magic = UPMU_STORE_MAGIC;
-	header->cookie = store->cookie = upmu_os_now_ns();
+	header->cookie = store->cookie = upmu_now_ns();
 	header->version = UPMU_STORE_VERSION;
 	header->event_count = (uint32_t)store->event_count;
 	header->open_flags = store->open_flags;

@@ -121,7 +121,7 @@ static int lock(const struct allocator *allocator)
 
 	for (int tries = 0; fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0 && tries < LOCK_TRIES;
 	     tries++)
-		sleep_ns(100 * MICROSECOND);
+		sleep_ns(100 * UPMU_NS_PER_US);
 	return fd;
 }
 

@@ -12,7 +12,7 @@
 
 #include "base/shortage.h"
 
-#define DISSOLVE_PATIENCE (2 * SECOND)
+#define DISSOLVE_PATIENCE (2 * UPMU_NS_PER_SECOND)
 
 const char *cgroup_mount(void)
 {
@@ -136,13 +136,13 @@ static int try_dissolving(const char *path)
 
 int cgroup_dissolve(const char *path)
 {
-	uint64_t deadline = clock_ns() + DISSOLVE_PATIENCE;
+	uint64_t deadline = upmu_now_ns() + DISSOLVE_PATIENCE;
 	int result = 0;
 
 	/* It stays busy while its tasks fork, and while one that cannot be moved is exiting. */
-	for (uint64_t wait = 0; cgroup_inode(path); wait += 100 * MICROSECOND) {
+	for (uint64_t wait = 0; cgroup_inode(path); wait += 100 * UPMU_NS_PER_US) {
 		result = try_dissolving(path);
-		if (result != -EBUSY || clock_ns() > deadline)
+		if (result != -EBUSY || upmu_now_ns() > deadline)
 			return result;
 		sleep_ns(wait);
 	}

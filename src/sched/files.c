@@ -144,15 +144,9 @@ void folders_in(struct upmu_arena *arena, const char *path, upmu_names *folders)
 	closedir(folder);
 }
 
-uint64_t clock_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
-}
-
 void sleep_ns(uint64_t ns)
 {
-	nanosleep(&(struct timespec){(time_t)(ns / SECOND), (long)(ns % SECOND)}, NULL);
+	nanosleep(&(struct timespec){(time_t)(ns / UPMU_NS_PER_SECOND),
+	                             (long)(ns % UPMU_NS_PER_SECOND)},
+	          NULL);
 }

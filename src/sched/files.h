@@ -7,10 +7,7 @@
 #include <sys/types.h>
 
 #include "base/arena.h"
-
-#define MICROSECOND UINT64_C(1000)
-#define MILLISECOND UINT64_C(1000000)
-#define SECOND UINT64_C(1000000000)
+#include "base/clock.h"
 
 /* A path that lasts to the end of the enclosing block. One that is too long becomes "". */
 #define PATH_OF(...) path_of((char[PATH_MAX]){""}, __VA_ARGS__)
@@ -42,6 +39,4 @@ int compare_ids(const void *first, const void *second);
 /* Appends the paths of the folders in `path`. */
 void folders_in(struct upmu_arena *arena, const char *path, upmu_names *folders);
 
-/* CLOCK_MONOTONIC. */
-uint64_t clock_ns(void);
 void sleep_ns(uint64_t ns);

@@ -11,7 +11,7 @@
 
 #include "sched/undo.h"
 
-#define LONGEST_SLEEP (100 * MILLISECOND)
+#define LONGEST_SLEEP (100 * UPMU_NS_PER_MS)
 
 /* Counters, and the socket that holds a command before its exec, must end with the controller. */
 static void close_all_but(int first, int second)
@@ -45,7 +45,7 @@ static uint64_t keep_watch(const struct journal *journal, uint64_t *lifted)
 	struct journal_header *header = journal->header;
 	uint64_t heartbeat = __atomic_load_n(&header->heartbeat_ns, __ATOMIC_RELAXED);
 	uint64_t deadline = __atomic_load_n(&header->pause_deadline_ns, __ATOMIC_RELAXED);
-	uint64_t now = clock_ns();
+	uint64_t now = upmu_now_ns();
 	/* No pause can both begin and overrun within this. */
 	uint64_t wait = header->max_pause_ns < LONGEST_SLEEP ? header->max_pause_ns : LONGEST_SLEEP;
 	struct undone undone = {0};
@@ -92,7 +92,7 @@ int guardian_start(struct guardian *guardian, struct journal *journal)
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return upmu_fail_system(errno, "make a socket for the guardian");
-	journal_beat(journal, clock_ns());
+	journal_beat(journal, upmu_now_ns());
 	*guardian = (struct guardian){.pid = fork(), .fd = ends[0]};
 	if (guardian->pid == 0)
 		guard(journal, ends[1]);

@@ -7,7 +7,7 @@
 #define GUARDIAN_NAME "upmu-guardian"
 
 /* A controller that is silent for this long loses control. It must beat several times as often. */
-#define GUARDIAN_PATIENCE (750 * MILLISECOND)
+#define GUARDIAN_PATIENCE (750 * UPMU_NS_PER_MS)
 
 struct guardian {
 	pid_t pid; /* 0 if there is none */

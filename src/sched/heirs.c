@@ -187,7 +187,7 @@ void heirs_restore(struct heirs *heirs)
 void heirs_restore_latecomers(struct heirs *heirs)
 {
 	/* fork copies the affinity first, and can then take as long as the page tables do. */
-	static const uint64_t waits[] = {10 * MILLISECOND, 90 * MILLISECOND};
+	static const uint64_t waits[] = {10 * UPMU_NS_PER_MS, 90 * UPMU_NS_PER_MS};
 
 	for (size_t i = 0; heirs->pins.count && i < UPMU_LENGTH(waits); i++) {
 		sleep_ns(waits[i]);

@@ -96,7 +96,7 @@ static int write_header(struct journal *journal, struct task_id self, uint64_t m
 	header.controller.pid = self.pid;
 	header.controller.start = self.start;
 	header.max_pause_ns = max_pause_ns;
-	header.heartbeat_ns = clock_ns();
+	header.heartbeat_ns = upmu_now_ns();
 	header.checksum = header_checksum(&header);
 	journal->used = sizeof header;
 	ssize_t written = pwrite(journal->fd, &header, sizeof header, 0);

@@ -11,7 +11,7 @@
 /* Overflows take a descriptor and a buffer for each thread on each CPU. */
 #define MOST_RINGS 2048
 #define RING_BYTES 4096
-#define RETRY_INTERVAL SECOND
+#define RETRY_INTERVAL UPMU_NS_PER_SECOND
 
 #define COPY(field, text) snprintf(field, sizeof(field), "%s", text)
 

@@ -41,7 +41,7 @@ static bool write_thaw(int fd)
 	ssize_t written;
 
 	while ((written = pwrite(fd, "0", 1, 0)) < 0 && errno == ENOMEM)
-		sleep_ns(MILLISECOND);
+		sleep_ns(UPMU_NS_PER_MS);
 	return written == 1;
 }
 
@@ -193,7 +193,7 @@ static int move_members(struct pauser *pauser)
 		    pauser->method == PAUSE_BY_SIGNAL)
 			continue;
 		int result = move(pauser, member, wanted);
-		journal_beat(pauser->journal, clock_ns());
+		journal_beat(pauser->journal, upmu_now_ns());
 		if (result > 0)
 			return fail_journal();
 		if (result == 0) {

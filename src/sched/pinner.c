@@ -92,7 +92,7 @@ static void free_heirs(const struct pinner *pinner, const struct scope *scope)
 	}
 	/* One that was freed at the last sweep may have had threads under way. */
 	UPMU_EACH(member, scope->members)
-		if (member->is_new || scope->refreshed_ns - member->found_ns < SECOND)
+		if (member->is_new || scope->refreshed_ns - member->found_ns < UPMU_NS_PER_SECOND)
 			UPMU_PUSH(&heirs.arena, processes, member->facts.id.pid);
 	ids_sort(&heirs.kept);
 	ids_sort(&processes);

@@ -31,7 +31,7 @@ enum {
 
 static uint64_t tick_ns(void)
 {
-	return SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+	return UPMU_NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
 }
 
 static int read_stat(const char *path, pid_t id, struct task_facts *facts)
@@ -133,7 +133,7 @@ uint64_t ticks_since_boot(void)
 	struct timespec now;
 
 	clock_gettime(CLOCK_BOOTTIME, &now);
-	return ((uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec) / tick_ns();
+	return ((uint64_t)now.tv_sec * UPMU_NS_PER_SECOND + (uint64_t)now.tv_nsec) / tick_ns();
 }
 
 int process_open(struct task_id id)

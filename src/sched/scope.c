@@ -8,8 +8,8 @@
 #include "sched/cgroup.h"
 #include "sched/guardian.h"
 
-#define COMING_OF_AGE (200 * MILLISECOND)
-#define FULL_LISTING_INTERVAL (10 * SECOND)
+#define COMING_OF_AGE (200 * UPMU_NS_PER_MS)
+#define FULL_LISTING_INTERVAL (10 * UPMU_NS_PER_SECOND)
 /* Only among the newest IDs are tasks likely to be still on their way into /proc. */
 #define MOST_UNBORN 32
 #define MOST_GENERATIONS 1024
@@ -232,7 +232,7 @@ static void list_processes(struct survey *survey, const upmu_names *cgroups, id_
 
 static struct survey begin_survey(struct scope *scope, const struct enclosure *enclosure)
 {
-	struct survey survey = {.scope = scope, .now = clock_ns(), .oldest_root = UINT64_MAX};
+	struct survey survey = {.scope = scope, .now = upmu_now_ns(), .oldest_root = UINT64_MAX};
 
 	UPMU_EACH(root, scope->wanted.processes)
 		if (root->start < survey.oldest_root)

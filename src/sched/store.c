@@ -14,9 +14,9 @@
 #include "base/text.h"
 #include "sched/cgroup.h"
 
-#define LOCK_PATIENCE (10 * SECOND)
+#define LOCK_PATIENCE (10 * UPMU_NS_PER_SECOND)
 /* A guardian holds the journal for as long as it is undoing. */
-#define GUARDIAN_GRACE (3 * SECOND)
+#define GUARDIAN_GRACE (3 * UPMU_NS_PER_SECOND)
 
 /* Not $XDG_RUNTIME_DIR, which a login has and cron has not: undo must find the same folder. */
 static const char *default_folder(char path[static PATH_MAX])
@@ -35,12 +35,12 @@ static const char *default_folder(char path[static PATH_MAX])
 
 static bool lock_within(int fd, uint64_t patience)
 {
-	uint64_t deadline = clock_ns() + patience;
+	uint64_t deadline = upmu_now_ns() + patience;
 
 	while (flock(fd, LOCK_EX | LOCK_NB) < 0) {
-		if (clock_ns() >= deadline)
+		if (upmu_now_ns() >= deadline)
 			return false;
-		sleep_ns(MILLISECOND);
+		sleep_ns(UPMU_NS_PER_MS);
 	}
 	return true;
 }

@@ -50,7 +50,7 @@ static void persist(void (*undo)(const struct journal *, struct undone *),
 		}
 		undone->failed = before.failed;
 		undone->damaged = before.damaged;
-		sleep_ns(tries * MILLISECOND);
+		sleep_ns(tries * UPMU_NS_PER_MS);
 	}
 }
 

@@ -10,7 +10,7 @@
  */
 #include <stdlib.h>
 
-#include "os/clock.h"
+#include "base/clock.h"
 #include "set/set.h"
 
 #define LONGEST_ATTACH_NS (2 * UPMU_NS_PER_SECOND)
@@ -104,7 +104,7 @@ static void stop_and_forget(struct upmu_set *set)
 
 int upmu_attach_settle(struct upmu_set *set)
 {
-	uint64_t deadline = upmu_os_now_ns() + LONGEST_ATTACH_NS;
+	uint64_t deadline = upmu_now_ns() + LONGEST_ATTACH_NS;
 	bool counts_threads = false, were_running = false;
 	int result = 0;
 
@@ -119,7 +119,7 @@ int upmu_attach_settle(struct upmu_set *set)
 		result = find_newcomers(set);
 		if (result < 0 || set->threads.count == known)
 			break;
-		if (upmu_os_now_ns() > deadline) {
+		if (upmu_now_ns() > deadline) {
 			set->missed_threads = true;
 			break;
 		}

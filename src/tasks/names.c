@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/order.h"
 #include "base/shortage.h"
-#include "os/clock.h"
 #include "os/tasks.h"
 
 #define LEAST_SWEEP 1024
@@ -185,10 +185,10 @@ static bool is_worth_keeping(void *item, void *context)
 
 void upmu_names_catch_up(struct upmu_names_of_threads *names)
 {
-	uint64_t now_ns = upmu_os_now_ns(), asleep_ns = upmu_os_clock_ns(CLOCK_BOOTTIME) - now_ns;
+	uint64_t now_ns = upmu_now_ns(), asleep_ns = upmu_clock_ns(CLOCK_BOOTTIME) - now_ns;
 
 	/* A hardware counter takes no other clock. Being preempted here would seem like sleep. */
-	if (upmu_os_now_ns() - now_ns < upmu_os_ticks_to_ns(1) / 10)
+	if (upmu_now_ns() - now_ns < upmu_os_ticks_to_ns(1) / 10)
 		names->asleep_ns = asleep_ns;
 	if (names->threads.count >= names->next_sweep ||
 	    now_ns - names->swept_ns >= LONGEST_UNSWEPT_NS) {

@@ -4,11 +4,11 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/own_proc.h"
 #include "base/shortage.h"
 #include "base/sized.h"
 #include "event/arguments.h"
-#include "os/clock.h"
 #include "os/rights.h"
 #include "os/timer.h"
 #include "tasks/tasks.h"
@@ -183,14 +183,14 @@ static int read_shared(struct upmu_tasks *tasks, bool is_repeat)
 static int cut_interval(struct upmu_tasks *tasks)
 {
 	for (bool is_repeat = false;; is_repeat = true) {
-		uint64_t began_ns = upmu_os_now_ns();
+		uint64_t began_ns = upmu_now_ns();
 		int result = read_shared(tasks, is_repeat);
 
 		if (result < 0)
 			return is_repeat ? 0 : result;
 		tasks->method->cut(tasks);
 		bool again = upmu_cut_needs_repeat(&tasks->cut, tasks->open.start_ns, began_ns,
-		                                   upmu_os_now_ns());
+		                                   upmu_now_ns());
 
 		tasks->open.end_ns = tasks->cut.at_ns;
 		if (!again)

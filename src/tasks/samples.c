@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/shortage.h"
 #include "machine/mounts.h"
-#include "os/clock.h"
 #include "os/tasks.h"
 #include "tasks/names.h"
 #include "tasks/streams.h"
@@ -384,7 +384,7 @@ static void cut_stream(struct upmu_stream *stream)
 	ssize_t got = upmu_note_shortage(
 		upmu_os_perf_read(stream->leader_fd, &stream->cut, sizeof stream->cut));
 
-	stream->cut_ns = upmu_os_now_ns();
+	stream->cut_ns = upmu_now_ns();
 	stream->has_cut = got == (ssize_t)((READING_HEAD_WORDS + stream->count) * sizeof(uint64_t));
 }
 

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "base/clock.h"
 #include "base/shortage.h"
-#include "os/clock.h"
 #include "os/tasks.h"
 #include "pmu/perf/group.h"
 
@@ -86,7 +86,7 @@ static uint64_t refresh(struct upmu_tasks *tasks, struct upmu_counted_thread *th
 		return 0;
 	who->start_ns = facts.start_ns;
 	who->cpu = facts.cpu;
-	who->stamp = upmu_os_now_ns();
+	who->stamp = upmu_now_ns();
 	memcpy(who->name, facts.name, UPMU_NAME_BYTES);
 	uint64_t cgroup = upmu_cgroup_of_thread(tasks, who->tid);
 	who->cgroup = cgroup ? cgroup : who->cgroup;

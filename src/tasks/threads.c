@@ -11,9 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/order.h"
 #include "base/text.h"
-#include "os/clock.h"
 #include "os/files.h"
 #include "os/tasks.h"
 #include "tasks/thread_counters.h"

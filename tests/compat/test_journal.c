@@ -50,9 +50,9 @@ TEST(the_header_is_whole)
 	assert_int_equal(header->pid_namespace, 4026531836);
 	assert_int_equal(header->controller.pid, 1000);
 	assert_int_equal(header->controller.start, 5000);
-	assert_int_equal(header->max_pause_ns, 100 * MILLISECOND);
+	assert_int_equal(header->max_pause_ns, 100 * UPMU_NS_PER_MS);
 	assert_int_equal(header->state, JOURNAL_ACTIVE);
-	assert_int_equal(header->heartbeat_ns, 60 * SECOND);
+	assert_int_equal(header->heartbeat_ns, 60 * UPMU_NS_PER_SECOND);
 	journal_close(&journal);
 }
 

@@ -14,7 +14,7 @@ static struct store store;
 static void begin_journal(void)
 {
 	assert_ok(store_open(&store, PATH_OF("%s/state", tree_root())));
-	assert_ok(journal_create(&journal, store.path, 100 * MILLISECOND));
+	assert_ok(journal_create(&journal, store.path, 100 * UPMU_NS_PER_MS));
 }
 
 static struct task_id start_child(void)

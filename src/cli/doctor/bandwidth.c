@@ -134,9 +134,9 @@ static void *make_passes(void *argument)
 	for (int kind = 0; kind < STREAM_KINDS; kind++)
 		for (int i = 0; i < PASSES; i++) {
 			pthread_barrier_wait(&streams.barrier);
-			worker->began_ns[kind][i] = cli_now_ns();
+			worker->began_ns[kind][i] = upmu_now_ns();
 			pass((enum stream_kind)kind, worker->buffer, streams.buffer_bytes);
-			worker->ended_ns[kind][i] = cli_now_ns();
+			worker->ended_ns[kind][i] = upmu_now_ns();
 		}
 	return NULL;
 }
@@ -292,7 +292,8 @@ static double rate_of_pass(int kind, int number)
 		if (worker->ended_ns[kind][number] > ended_ns)
 			ended_ns = worker->ended_ns[kind][number];
 	}
-	return (double)streams.result.bytes * NS_PER_SECOND / (double)(ended_ns - began_ns + 1);
+	return (double)streams.result.bytes * UPMU_NS_PER_SECOND /
+	       (double)(ended_ns - began_ns + 1);
 }
 
 double bandwidth_stream(void)

@@ -12,7 +12,7 @@
 #define PAGES 250
 #define PAGE_ROUNDS 40
 #define SLEEPS 500
-#define SPIN_NS (100 * NS_PER_MS)
+#define SPIN_NS (100 * UPMU_NS_PER_MS)
 
 /* Each turn is two instructions, of which one is a branch. */
 static double run_loop(void)
@@ -81,11 +81,11 @@ static double spin(void)
 		if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now) != 0)
 			return -errno;
 
-		uint64_t now_ns = (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+		uint64_t now_ns = (uint64_t)now.tv_sec * UPMU_NS_PER_SECOND + (uint64_t)now.tv_nsec;
 		if (first)
 			start_ns = now_ns;
 		if (now_ns - start_ns >= SPIN_NS)
-			return (double)(now_ns - start_ns) / (double)NS_PER_MS;
+			return (double)(now_ns - start_ns) / (double)UPMU_NS_PER_MS;
 	}
 }
 
@@ -98,4 +98,4 @@ const struct check checks[] = {
 	{"cpu-clock", "a spin, against the thread's CPU clock", 5, spin},
 };
 
-const size_t check_count = COUNT_OF(checks);
+const size_t check_count = UPMU_LENGTH(checks);

@@ -42,7 +42,7 @@ struct verifier {
 	struct terminal terminal;
 	struct buffer out;
 	struct footnotes footnotes;
-	size_t tally[COUNT_OF(verdicts)];
+	size_t tally[UPMU_LENGTH(verdicts)];
 };
 
 static int attempt(const struct check *check, struct upmu_set *set, struct outcome *outcome)
@@ -139,7 +139,7 @@ static void put_text_outcome(struct verifier *verifier, const struct check *chec
 	put_colour(out, &verifier->terminal, COLOUR_PLAIN);
 	if (outcome->attempts > 1)
 		buffer_format(out, " (try %d)", outcome->attempts);
-	for (size_t i = 0; i < COUNT_OF(notes); i++)
+	for (size_t i = 0; i < UPMU_LENGTH(notes); i++)
 		if (*notes[i])
 			buffer_format(out, " [%zu]",
 			              footnote_number(&verifier->footnotes, notes[i]));

@@ -91,9 +91,9 @@ void buffer_fixed(struct buffer *buffer, double number, unsigned decimals)
 
 void buffer_seconds(struct buffer *buffer, uint64_t ns)
 {
-	put_digits(buffer, ns / NS_PER_SECOND, 1);
+	put_digits(buffer, ns / UPMU_NS_PER_SECOND, 1);
 	buffer_char(buffer, '.');
-	put_digits(buffer, ns % NS_PER_SECOND, 9);
+	put_digits(buffer, ns % UPMU_NS_PER_SECOND, 9);
 }
 
 void buffer_exact(struct buffer *buffer, double number)

@@ -45,7 +45,7 @@ static inline void buffer_spaces(struct buffer *buffer, size_t count)
 	memset(buffer_extend(buffer, count), ' ', count);
 }
 
-PRINTF_LIKE(2, 3) void buffer_format(struct buffer *buffer, const char *format, ...);
+UPMU_PRINTF(2) void buffer_format(struct buffer *buffer, const char *format, ...);
 
 /* The text so far as a C string, until the next change. */
 const char *buffer_string(struct buffer *buffer);

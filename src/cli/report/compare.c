@@ -44,7 +44,7 @@ static double t_quantile(double freedom)
 	size_t whole = freedom < 1 ? 1 : freedom < 1e6 ? (size_t)(freedom + 1e-9) : 1000000;
 	double inverse = 1 / (double)whole;
 
-	if (whole <= COUNT_OF(first))
+	if (whole <= UPMU_LENGTH(first))
 		return first[whole - 1];
 	/* The Cornish-Fisher expansion, good to 0.001 from here on. */
 	return 1.95996 + inverse * (2.37227 + inverse * (2.8225 + inverse * 2.556));

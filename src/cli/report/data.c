@@ -192,7 +192,7 @@ int flaws_of_quality(const char *quality)
 		[UPMU_ESTIMATE] = FLAW_ESTIMATE,
 	};
 
-	for (size_t i = 0; quality && i < COUNT_OF(flaws); i++)
+	for (size_t i = 0; quality && i < UPMU_LENGTH(flaws); i++)
 		if (strcmp(quality, upmu_quality_name((enum upmu_quality)i)) == 0)
 			return flaws[i];
 	return -1;

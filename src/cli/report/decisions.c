@@ -162,7 +162,7 @@ static struct decision decision_of(struct report_data *data, struct input *input
 		.reason = report_data_text(data, json_text_at(record, "reason")),
 	};
 
-	for (size_t i = 0; i < COUNT_OF(amounts) && !decision.amount_name; i++) {
+	for (size_t i = 0; i < UPMU_LENGTH(amounts) && !decision.amount_name; i++) {
 		decision.amount = json_number_at(record, amounts[i]);
 		decision.amount_name = isnan(decision.amount) ? NULL : amounts[i];
 	}

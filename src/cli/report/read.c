@@ -46,7 +46,7 @@ static bool is_tops_row(const struct json_lines *lines)
 	static const char keys[][9] = {"interval", "event", "value", "quality", "scope", "source"};
 	size_t count = 0;
 
-	for (size_t i = 0; i < COUNT_OF(keys); i++)
+	for (size_t i = 0; i < UPMU_LENGTH(keys); i++)
 		count += has_key(lines, keys[i]);
 	return count >= 4;
 }
@@ -153,11 +153,11 @@ void put_skipped_lines(struct buffer *out, const struct input *input)
 	const char *joint = ": ";
 	uint64_t count = 0;
 
-	for (size_t i = 0; i < COUNT_OF(kinds); i++)
+	for (size_t i = 0; i < UPMU_LENGTH(kinds); i++)
 		count += kinds[i].count;
 	if (count)
 		buffer_format(out, "skipped %" PRIu64 " line%s", count, count == 1 ? "" : "s");
-	for (size_t i = 0; i < COUNT_OF(kinds); i++)
+	for (size_t i = 0; i < UPMU_LENGTH(kinds); i++)
 		if (kinds[i].count) {
 			buffer_format(out, "%s%" PRIu64 " %s", joint, kinds[i].count,
 			              kinds[i].kind);

@@ -39,7 +39,7 @@ static const struct option_spec report_options[] = {
 static int take_format(struct request *request, const struct option_parser *parser)
 {
 	static const char *const names[] = {"html", "perfetto"};
-	int choice = option_choice(parser, names, COUNT_OF(names), "there is no such format");
+	int choice = option_choice(parser, names, UPMU_LENGTH(names), "there is no such format");
 
 	request->is_perfetto = choice == 1;
 	return choice < 0 ? choice : 0;

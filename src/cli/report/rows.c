@@ -94,7 +94,7 @@ static void parse_stat_names(const struct json_t *record, struct parsed_row *row
 	             : !*cgroup ? region
 	                        : FORMAT_TEXT(row, 0, "%s %s", region, cgroup);
 	row->task = text_or_empty(record, "thread");
-	for (size_t i = 0; i < COUNT_OF(places) && !*row->place; i++)
+	for (size_t i = 0; i < UPMU_LENGTH(places) && !*row->place; i++)
 		row->place = text_or_empty(record, places[i]);
 	if (*row->place >= '0' && *row->place <= '9')
 		row->place = FORMAT_TEXT(row, 1, "CPU%s", row->place);
@@ -147,7 +147,7 @@ static const char *join_names(struct buffer *label, const struct parsed_row *row
 	const char *names[] = {row->group, row->task, row->place};
 
 	label->length = 0;
-	for (size_t i = 0; i < COUNT_OF(names); i++) {
+	for (size_t i = 0; i < UPMU_LENGTH(names); i++) {
 		buffer_text(label, label->length && *names[i] ? ", " : "");
 		buffer_text(label, names[i]);
 	}

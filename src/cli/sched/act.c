@@ -85,7 +85,7 @@ static void show_action(struct control *control, uint64_t now, const struct acti
 	struct buffer line = {0};
 
 	if (action->verb == ACT_RESUME || (action->verb == ACT_PAUSE && now != control->shown_ns &&
-	                                   now - control->shown_ns < SECOND))
+	                                   now - control->shown_ns < UPMU_NS_PER_SECOND))
 		return;
 	if (action->verb == ACT_PAUSE)
 		control->shown_ns = now;

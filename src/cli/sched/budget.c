@@ -4,7 +4,7 @@
 
 #include "cli/sched/control.h"
 
-#define SAMPLE_INTERVAL (100 * MILLISECOND)
+#define SAMPLE_INTERVAL (100 * UPMU_NS_PER_MS)
 
 struct budget_run {
 	struct budget policy;
@@ -50,12 +50,12 @@ static int attach(struct control *control, struct meter *meter)
 		               ? cli_fail_library(meter->event)
 		               : 0;
 	if (holds_still)
-		result = pauser_pause(&control->pauser, EVERY_JOB, clock_ns())
+		result = pauser_pause(&control->pauser, EVERY_JOB, upmu_now_ns())
 		                 ? cli_fail_library(NULL)
 		                 : control_refresh_scope(control);
 	if (!result && meter_follow(meter, &control->scope))
 		result = cli_fail_library(meter->event);
-	control_end_pauses(control, clock_ns());
+	control_end_pauses(control, upmu_now_ns());
 	return result;
 }
 

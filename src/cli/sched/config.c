@@ -147,7 +147,7 @@ static int parse_slowdown(const struct option_parser *parser, double *slowdown)
 static int parse_actuator(const struct option_parser *parser, enum actuator *actuator)
 {
 	static const char *const names[] = {"auto", "freeze", "stop", "resctrl"};
-	int choice = option_choice(parser, names, COUNT_OF(names), "no actuator has that name");
+	int choice = option_choice(parser, names, UPMU_LENGTH(names), "no actuator has that name");
 
 	if (choice < 0)
 		return choice;
@@ -224,7 +224,7 @@ static int parse_policy(struct sched_config *config, struct option_parser *parse
 	char fix[128] = "write `upmu sched budget`, `spread`, `protect` or `undo`";
 	const char *word = *parser->rest;
 
-	for (size_t i = 0; word && i < COUNT_OF(policies); i++)
+	for (size_t i = 0; word && i < UPMU_LENGTH(policies); i++)
 		if (strcmp(word, policies[i]) == 0)
 			config->policy = *parser->rest++;
 	cli_set_runs_command(config->policy && strcmp(config->policy, "undo") != 0);
@@ -239,7 +239,7 @@ static int parse_policy(struct sched_config *config, struct option_parser *parse
 	}
 
 	struct upmu_nearest nearest = {.wanted = word};
-	for (size_t i = 0; i < COUNT_OF(policies); i++)
+	for (size_t i = 0; i < UPMU_LENGTH(policies); i++)
 		upmu_nearest_offer(&nearest, policies[i]);
 	if (*nearest.best)
 		snprintf(fix, sizeof fix, "did you mean `upmu sched %s`?", nearest.best);
@@ -275,7 +275,7 @@ static int check_policy(const struct sched_config *config)
 
 int sched_config_parse(struct sched_config *config, struct option_parser *parser)
 {
-	*config = (struct sched_config){.slowdown = 0.05, .max_pause_ns = 100 * NS_PER_MS};
+	*config = (struct sched_config){.slowdown = 0.05, .max_pause_ns = 100 * UPMU_NS_PER_MS};
 	int result = parse_policy(config, parser);
 
 	if (result)
@@ -299,7 +299,8 @@ int sched_config_parse(struct sched_config *config, struct option_parser *parser
 		return config->command ? option_refuse_operand(parser) : 0;
 	}
 	if (!config->period_ns)
-		config->period_ns = (strcmp(config->policy, "spread") == 0 ? 100 : 10) * NS_PER_MS;
+		config->period_ns =
+			(strcmp(config->policy, "spread") == 0 ? 100 : 10) * UPMU_NS_PER_MS;
 	return check_policy(config);
 }
 

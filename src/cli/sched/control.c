@@ -6,14 +6,14 @@
 #include <sys/wait.h>
 #include <time.h>
 
-#define REFRESH_INTERVAL (100 * MILLISECOND)
+#define REFRESH_INTERVAL (100 * UPMU_NS_PER_MS)
 /* A refresh waits this long for a wake-up that is needed anyway. */
-#define REFRESH_SLACK (50 * MILLISECOND)
+#define REFRESH_SLACK (50 * UPMU_NS_PER_MS)
 /* A scope so large that refreshing it is slow is refreshed less often. */
 #define REFRESH_COST_FACTOR 200
 #define LONGEST_SLEEP (GUARDIAN_PATIENCE / 5)
-#define LONGEST_NAP (25 * MILLISECOND)
-#define WAKING_MARGIN (5 * MILLISECOND)
+#define LONGEST_NAP (25 * UPMU_NS_PER_MS)
+#define WAKING_MARGIN (5 * UPMU_NS_PER_MS)
 
 enum {
 	POLL_SIGNALS,
@@ -57,25 +57,17 @@ int control_refresh_scope(struct control *control)
 	return 0;
 }
 
-static uint64_t own_cpu_ns(void)
-{
-	struct timespec used;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	return (uint64_t)used.tv_sec * SECOND + (uint64_t)used.tv_nsec;
-}
-
 static int refresh(struct control *control, uint64_t now, uint64_t *next)
 {
-	uint64_t cost = own_cpu_ns();
+	uint64_t cost = upmu_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	int result = control_refresh_scope(control);
 	/* A command's pen catches its descendants, and its counters follow them, with no help. */
 	bool needs_no_help = control->policy->pauses_all && control->config->command &&
 	                     control->pauser.enclosure.is_complete;
-	uint64_t interval = needs_no_help ? SECOND : REFRESH_INTERVAL;
+	uint64_t interval = needs_no_help ? UPMU_NS_PER_SECOND : REFRESH_INTERVAL;
 
 	/* What the policy opens now it does not open again, so that is left out. */
-	cost = (own_cpu_ns() - cost) * REFRESH_COST_FACTOR;
+	cost = (upmu_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cost) * REFRESH_COST_FACTOR;
 	*next = now + (cost > interval ? cost : interval);
 	if (!result)
 		result = control->policy->follow(control, now);
@@ -92,7 +84,7 @@ static int refresh(struct control *control, uint64_t now, uint64_t *next)
 
 void control_undo(struct control *control, struct undone *undone)
 {
-	control_end_pauses(control, clock_ns());
+	control_end_pauses(control, upmu_now_ns());
 	if (!control->journal.header)
 		return;
 	undo_all(&control->journal, undone);
@@ -112,7 +104,7 @@ static int regain_control(struct control *control)
 	       poll(&(struct pollfd){.fd = control->guardian.fd, .events = POLLIN}, 1, 1) == 0)
 		continue;
 	control_undo(control, &undone);
-	journal_beat(&control->journal, clock_ns());
+	journal_beat(&control->journal, upmu_now_ns());
 	__atomic_store_n(state, JOURNAL_ACTIVE, __ATOMIC_SEQ_CST);
 	if (control->policy->restart)
 		control->policy->restart(control);
@@ -163,7 +155,7 @@ static int sleep_until(struct control *control, uint64_t until)
 		[POLL_OVERFLOWS] = {.fd = wants_overflows ? meter_fd(control->overflows) : -1,
 	                            .events = POLLIN},
 	};
-	uint64_t now = clock_ns();
+	uint64_t now = upmu_now_ns();
 	uint64_t wait = until > now ? earlier(until - now, LONGEST_SLEEP) : 0;
 
 	/* Polling costs more than sleeping, and nothing that it could tell is urgent just now. */
@@ -205,7 +197,7 @@ int control_run(struct control *control)
 	int result = 0;
 
 	while (!result && !control->ending) {
-		uint64_t now = clock_ns();
+		uint64_t now = upmu_now_ns();
 
 		journal_beat(&control->journal, now);
 		if (now >= end) {

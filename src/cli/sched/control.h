@@ -114,7 +114,7 @@ int control_act(struct control *control, uint64_t now_ns);
 void control_end_pauses(struct control *control, uint64_t now_ns);
 
 /* report.c */
-PRINTF_LIKE(1, 2) void say(const char *format, ...);
+UPMU_PRINTF(1) void say(const char *format, ...);
 void put_rate(struct buffer *out, double per_second, const char *unit);
 void put_label(struct buffer *out, const char *label);
 void report_start(struct control *control);

@@ -6,7 +6,7 @@
 #include "cli/sched/victim.h"
 
 #define LEAST_METERED_LOAD 0.02
-#define METER_LINGER (10 * SECOND)
+#define METER_LINGER (10 * UPMU_NS_PER_SECOND)
 
 struct job_meter {
 	pid_t job;

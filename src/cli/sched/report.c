@@ -33,7 +33,7 @@ void put_rate(struct buffer *out, double per_second, const char *unit)
 	size_t start = out->length, power = 0;
 
 	if (strcmp(unit, "bytes") == 0) {
-		for (; per_second >= 1000 && power + 1 < COUNT_OF(prefixes); power++)
+		for (; per_second >= 1000 && power + 1 < UPMU_LENGTH(prefixes); power++)
 			per_second /= 1000;
 		buffer_format(out, "%.2f %sB/s", per_second, prefixes[power]);
 		return;
@@ -55,10 +55,7 @@ void put_label(struct buffer *out, const char *label)
 
 static double clock_seconds(clockid_t clock)
 {
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+	return seconds_of(upmu_clock_ns(clock));
 }
 
 static void put_json_signal(struct buffer *out, const struct control *control)
@@ -99,7 +96,7 @@ void report_start(struct control *control)
 {
 	char actuator[PATH_MAX];
 
-	control->began_ns = control->log.began_ns = clock_ns();
+	control->began_ns = control->log.began_ns = upmu_now_ns();
 	control->began_cpu_seconds = clock_seconds(CLOCK_PROCESS_CPUTIME_ID);
 
 	struct buffer *out = log_begin(&control->log, control->began_ns, "start", "");
@@ -124,7 +121,7 @@ void report_start(struct control *control)
 
 void report_incident(struct control *control, const char *action, const char *reason)
 {
-	if (control->began_ns && log_begin(&control->log, clock_ns(), action, reason))
+	if (control->began_ns && log_begin(&control->log, upmu_now_ns(), action, reason))
 		log_end(&control->log);
 	say("%s", reason);
 }
@@ -134,7 +131,7 @@ void report_validity(struct control *control, struct gap *gap, uint64_t now_ns,
 {
 	if (!invalid || !gap->since_ns)
 		gap->since_ns = invalid ? now_ns : 0;
-	if (!invalid || gap->was_reported || now_ns - gap->since_ns < SECOND)
+	if (!invalid || gap->was_reported || now_ns - gap->since_ns < UPMU_NS_PER_SECOND)
 		return;
 	gap->was_reported = true;
 	report_incident(
@@ -195,7 +192,7 @@ static void print_summary(const struct control *control, const struct undone *un
 
 void report_stop(struct control *control)
 {
-	control->ended_ns = clock_ns();
+	control->ended_ns = upmu_now_ns();
 	control->cpu_seconds = clock_seconds(CLOCK_PROCESS_CPUTIME_ID) - control->began_cpu_seconds;
 }
 

@@ -29,7 +29,7 @@ static int run_undo(const struct sched_config *config)
 /* The guardian stays on watch until everything is undone. */
 static int give_up_control(struct control *control, struct undone *undone)
 {
-	control_end_pauses(control, clock_ns());
+	control_end_pauses(control, upmu_now_ns());
 	if (control->state)
 		control->policy->close(control);
 	control_undo(control, undone);

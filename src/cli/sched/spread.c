@@ -9,7 +9,7 @@
 #include "cli/sched/control.h"
 
 #define LEAST_BUSY_LOAD 0.01
-#define METER_LINGER (5 * SECOND)
+#define METER_LINGER (5 * UPMU_NS_PER_SECOND)
 #define MOST_METERED 2048
 #define USUAL_LEAST_BYTES 100e6
 #define USUAL_LEAST_EVENTS 100
@@ -145,7 +145,7 @@ static void watch(struct control *control, pid_t tid, pid_t process, uint64_t no
 		return;
 	}
 	struct busy_thread *thread = cli_zeroed(1, sizeof *thread);
-	*thread = (struct busy_thread){tid, process, fd, times, clock_ns(), now, .cpu = -1};
+	*thread = (struct busy_thread){tid, process, fd, times, upmu_now_ns(), now, .cpu = -1};
 	open_meter(control, thread, now);
 	for (size_t i = run->busy.count - 1; i > place; i--)
 		run->busy.items[i] = run->busy.items[i - 1];
@@ -175,7 +175,7 @@ static void search_process(struct control *control, pid_t process, uint64_t now)
 			watch(control, *tid, process, now);
 	}
 	upmu_arena_free(&scratch);
-	journal_beat(&control->journal, clock_ns());
+	journal_beat(&control->journal, upmu_now_ns());
 }
 
 static int follow(struct control *control, uint64_t now_ns)
@@ -220,7 +220,7 @@ static void forget(struct busy_thread *thread)
 static bool read_thread(struct control *control, struct busy_thread *thread)
 {
 	bool is_programs = event_is_programs(control->signal.event);
-	uint64_t now = clock_ns();
+	uint64_t now = upmu_now_ns();
 	struct cpu_times times;
 
 	if (cpu_times_read(thread->times_fd, &times) < 0 ||
@@ -239,7 +239,7 @@ static bool read_thread(struct control *control, struct busy_thread *thread)
 	if (thread->amount > 0)
 		thread->counted_ns = now;
 	/* It may define the event later, or have called exec. */
-	if ((is_programs || !thread->is_valid) && now - thread->counted_ns > SECOND)
+	if ((is_programs || !thread->is_valid) && now - thread->counted_ns > UPMU_NS_PER_SECOND)
 		open_meter(control, thread, now);
 	return now - thread->busy_ns < METER_LINGER;
 }

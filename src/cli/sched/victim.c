@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define LISTING_INTERVAL SECOND
+#define LISTING_INTERVAL UPMU_NS_PER_SECOND
 
 static int require(const struct victim *victim, struct meter *meter, const char *advice)
 {

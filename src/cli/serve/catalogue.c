@@ -52,7 +52,7 @@ static void put_modifiers(struct buffer *name, const char *modifiers)
 	static const char words[][14] = {"uuser_",  "kkernel_", "hhypervisor_",
 	                                 "Gguest_", "Hhost_",   "Ibusy_"};
 
-	for (size_t i = 0; i < COUNT_OF(words); i++)
+	for (size_t i = 0; i < UPMU_LENGTH(words); i++)
 		if (strchr(modifiers, words[i][0]))
 			buffer_text(name, words[i] + 1);
 }
@@ -64,7 +64,7 @@ static void name_metric(struct exported *exported, const char *prefix,
 	struct buffer name = {0}, unit_words = {0};
 
 	exported->scale = 1;
-	for (size_t i = 0; i < COUNT_OF(units); i++) {
+	for (size_t i = 0; i < UPMU_LENGTH(units); i++) {
 		if (strcmp(info->unit, units[i].name) == 0) {
 			unit = units[i].base;
 			exported->scale = units[i].scale;

@@ -16,7 +16,7 @@
 /* Looking costs a system call, so a cgroup that does not run is looked for only now and then. */
 #define LOOKS_IN_AN_EXPIRY 4
 /* A container's name may be written after its cgroup is made, so it is asked for once more. */
-#define SECOND_NAMING_NS (10 * NS_PER_SECOND)
+#define SECOND_NAMING_NS (10 * UPMU_NS_PER_SECOND)
 
 struct presence {
 	uint64_t checked_ns; /* when it last ran or was looked for */
@@ -122,7 +122,7 @@ static bool is_still_wanted(struct series_row *row, void *context)
 	struct cgroups *cgroups = context;
 	struct presence *presence = row->detail;
 	uint64_t now_ns = cgroups->now_ns;
-	uint64_t expiry_ns = (uint64_t)cgroups->config->expiry_seconds * NS_PER_SECOND;
+	uint64_t expiry_ns = (uint64_t)cgroups->config->expiry_seconds * UPMU_NS_PER_SECOND;
 
 	if (!presence || now_ns - presence->checked_ns < expiry_ns / LOOKS_IN_AN_EXPIRY)
 		return true;

@@ -52,7 +52,7 @@ static int take_split(struct serve_config *config, const struct option_parser *p
 	static const char *const names[] = {"cpu", "socket", "cgroup"};
 	static const enum serve_split splits[] = {BY_CPU, BY_SOCKET, BY_CGROUP};
 	int choice =
-		option_choice(parser, names, COUNT_OF(names), "series cannot be split that way");
+		option_choice(parser, names, UPMU_LENGTH(names), "series cannot be split that way");
 
 	if (choice < 0)
 		return choice;

@@ -83,8 +83,8 @@ static pid_t controller_of(const struct json_t *start)
 static void add_sample(struct series_row *row, const struct json_t *record)
 {
 	if (!row->detail)
-		row->detail = cli_zeroed(COUNT_OF(gauges), sizeof(struct series));
-	for (size_t i = 0; i < COUNT_OF(gauges); i++) {
+		row->detail = cli_zeroed(UPMU_LENGTH(gauges), sizeof(struct series));
+	for (size_t i = 0; i < UPMU_LENGTH(gauges); i++) {
 		struct series *samples = (struct series *)row->detail + i;
 		double sample = json_number_at(record, gauges[i].key);
 
@@ -97,7 +97,7 @@ static void add_sample(struct series_row *row, const struct json_t *record)
 static bool begin_new_mean(struct series_row *row, void *context)
 {
 	(void)context;
-	memset(row->detail, 0, COUNT_OF(gauges) * sizeof(struct series));
+	memset(row->detail, 0, UPMU_LENGTH(gauges) * sizeof(struct series));
 	return true;
 }
 
@@ -267,7 +267,7 @@ static void put(struct collector *collector, struct buffer *out)
 
 	put_across_logs(decisions, out, "upmu_sched_decisions_total",
 	                "A scheduler's decisions, with its starts, ends and warnings.", NULL);
-	for (const struct gauge *gauge = gauges; gauge < gauges + COUNT_OF(gauges); gauge++)
+	for (const struct gauge *gauge = gauges; gauge < gauges + UPMU_LENGTH(gauges); gauge++)
 		put_across_logs(decisions, out, gauge->metric, gauge->help, gauge);
 
 	put_metric_header(out, "upmu_sched_running",
@@ -321,7 +321,7 @@ int decisions_collector_open(struct collector **collector, struct serve_config *
 
 		*log = (struct log){.lines = {.fd = -1, .name = path},
 		                    .counts.columns = 1,
-		                    .samples.columns = COUNT_OF(gauges)};
+		                    .samples.columns = UPMU_LENGTH(gauges)};
 		/* Opened while root still may. The scheduler can also start later. */
 		follow_rotation(log);
 		if (log->error && log->error != ENOENT)

@@ -93,8 +93,8 @@ static void set_deadline(const struct http *http, struct MHD_Connection *connect
 			->socket_context;
 
 	if (own)
-		own->deadline_ns =
-			cli_now_ns() + (uint64_t)http->config->timeout_seconds * NS_PER_SECOND;
+		own->deadline_ns = upmu_now_ns() +
+		                   (uint64_t)http->config->timeout_seconds * UPMU_NS_PER_SECOND;
 }
 
 static void note_connection(void *context, struct MHD_Connection *connection, void **own,
@@ -134,7 +134,7 @@ static bool is_too_often(struct http *http, struct MHD_Connection *connection)
 	const void *peer =
 		mhd.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
 			->client_addr;
-	struct client now = {.second = cli_now_ns() / NS_PER_SECOND};
+	struct client now = {.second = upmu_now_ns() / UPMU_NS_PER_SECOND};
 	size_t hash = 0;
 
 	if (((const struct sockaddr *)peer)->sa_family == AF_INET6)
@@ -261,7 +261,7 @@ uint64_t http_deadline_ns(const struct http *http, uint64_t now_ns)
 	uint64_t earliest = UINT64_MAX;
 
 	if (mhd.MHD_get_timeout(http->daemon, &wait_ms) == MHD_YES)
-		earliest = now_ns + wait_ms * NS_PER_MS;
+		earliest = now_ns + wait_ms * UPMU_NS_PER_MS;
 	for (size_t i = 0; i < MOST_CONNECTIONS; i++)
 		if (http->connections[i].is_open && http->connections[i].deadline_ns < earliest)
 			earliest = http->connections[i].deadline_ns;
@@ -270,7 +270,7 @@ uint64_t http_deadline_ns(const struct http *http, uint64_t now_ns)
 
 void http_run(struct http *http)
 {
-	uint64_t now_ns = cli_now_ns();
+	uint64_t now_ns = upmu_now_ns();
 
 	for (size_t i = 0; i < MOST_CONNECTIONS; i++) {
 		struct connection *connection = &http->connections[i];

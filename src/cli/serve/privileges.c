@@ -65,7 +65,7 @@ static bool keep_only(uint64_t capabilities)
 
 	if (syscall(SYS_capget, &header, halves) != 0)
 		return false;
-	for (size_t i = 0; i < COUNT_OF(halves); i++) {
+	for (size_t i = 0; i < UPMU_LENGTH(halves); i++) {
 		halves[i].permitted &= (uint32_t)(capabilities >> (32 * i));
 		halves[i].effective = halves[i].permitted;
 		halves[i].inheritable = 0;

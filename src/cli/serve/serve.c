@@ -16,9 +16,9 @@
 #include "cli/signal_fd.h"
 
 /* Finer readings of energy would tell a client what other users' code is doing. */
-#define SHORTEST_GAP_NS NS_PER_SECOND
+#define SHORTEST_GAP_NS UPMU_NS_PER_SECOND
 /* Processes and cgroups are noticed this soon, even while nobody scrapes. */
-#define LONGEST_GAP_NS (5 * NS_PER_SECOND)
+#define LONGEST_GAP_NS (5 * UPMU_NS_PER_SECOND)
 #define MOST_COLLECTORS 3
 
 struct server {
@@ -40,14 +40,14 @@ struct server {
 
 static void take_reading(struct server *server)
 {
-	uint64_t now_ns = cli_now_ns();
+	uint64_t now_ns = upmu_now_ns();
 
 	if (server->read_ns && now_ns - server->read_ns < SHORTEST_GAP_NS)
 		return;
 	clock_gettime(CLOCK_REALTIME, &server->read_at);
 	for (size_t i = 0; i < server->collector_count && !server->failure; i++)
 		server->failure = server->collectors[i]->collect(server->collectors[i], now_ns);
-	server->read_ns = cli_now_ns();
+	server->read_ns = upmu_now_ns();
 	server->is_published = false;
 }
 
@@ -95,7 +95,8 @@ static int write_textfile(struct server *server)
 	put_page(server, &page);
 	int result = textfile_write(&server->textfile, &page);
 	buffer_free(&page);
-	server->write_ns = cli_now_ns() + (uint64_t)server->config.interval_seconds * NS_PER_SECOND;
+	server->write_ns =
+		upmu_now_ns() + (uint64_t)server->config.interval_seconds * UPMU_NS_PER_SECOND;
 	return result;
 }
 
@@ -109,7 +110,7 @@ static uint64_t next_reading_ns(const struct server *server)
 
 static int patience_ms(const struct server *server)
 {
-	uint64_t now_ns = cli_now_ns(), until_ns = next_reading_ns(server);
+	uint64_t now_ns = upmu_now_ns(), until_ns = next_reading_ns(server);
 	uint64_t http_ns = server->http ? http_deadline_ns(server->http, now_ns) : UINT64_MAX;
 
 	if (server->write_ns < until_ns)
@@ -118,7 +119,8 @@ static int patience_ms(const struct server *server)
 		until_ns = http_ns;
 	if (until_ns == UINT64_MAX)
 		return -1;
-	return until_ns > now_ns ? (int)((until_ns - now_ns + NS_PER_MS - 1) / NS_PER_MS) : 0;
+	return until_ns > now_ns ? (int)((until_ns - now_ns + UPMU_NS_PER_MS - 1) / UPMU_NS_PER_MS)
+	                         : 0;
 }
 
 static int serve_until_signalled(struct server *server)
@@ -144,7 +146,7 @@ static int serve_until_signalled(struct server *server)
 				server->failure =
 					server->collectors[i]->dispatch(server->collectors[i]);
 
-		uint64_t now_ns = cli_now_ns();
+		uint64_t now_ns = upmu_now_ns();
 		if (now_ns >= next_reading_ns(server))
 			take_reading(server);
 		/* A full disk may be emptied, so a failure does not end the counting. */

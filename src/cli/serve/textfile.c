@@ -57,7 +57,7 @@ static int replace(const struct textfile *file, const struct buffer *page)
 	char draft[64];
 
 	/* It does not end in .prom, so the collector passes it by. */
-	(void)snprintf(draft, sizeof draft, ".upmu-%d-%" PRIx64, getpid(), cli_now_ns());
+	(void)snprintf(draft, sizeof draft, ".upmu-%d-%" PRIx64, getpid(), upmu_now_ns());
 	int fd = openat(file->folder_fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd < 0)
 		return errno;

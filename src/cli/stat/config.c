@@ -70,7 +70,7 @@ static int refuse_conflicts(const struct stat_config *config)
 	         "leave out -B"},
 	};
 
-	for (size_t i = 0; i < COUNT_OF(conflicts); i++)
+	for (size_t i = 0; i < UPMU_LENGTH(conflicts); i++)
 		if (conflicts[i].found)
 			return cli_misuse(conflicts[i].why, conflicts[i].fix, "%s",
 			                  conflicts[i].what);
@@ -161,7 +161,7 @@ static void add_default_events(struct stat_config *config, const char *root)
 		add_if_offered(events, root, "stalled-cycles-backend");
 		buffer_text(events, ",instructions,branches,branch-misses");
 	}
-	for (size_t level = 0; level < config->detail && level < COUNT_OF(details); level++)
+	for (size_t level = 0; level < config->detail && level < UPMU_LENGTH(details); level++)
 		buffer_text(events, details[level]);
 }
 

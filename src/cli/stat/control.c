@@ -100,7 +100,7 @@ static enum control_order order_named(const char *text, size_t length)
 		text++;
 	while (length && isblank((unsigned char)text[length - 1]))
 		length--;
-	for (size_t i = 0; i < COUNT_OF(names); i++)
+	for (size_t i = 0; i < UPMU_LENGTH(names); i++)
 		if (strlen(names[i]) == length && memcmp(names[i], text, length) == 0)
 			return (enum control_order)i;
 	return CONTROL_UNKNOWN;

@@ -355,12 +355,12 @@ static void take_parts(struct counts *counts, int count, bool keeps_values)
 int counts_read(struct counts *counts, unsigned flags, struct upmu_cut *cut, uint64_t since_ns)
 {
 	for (bool is_repeat = false;; is_repeat = true) {
-		uint64_t began_ns = cli_now_ns();
+		uint64_t began_ns = upmu_now_ns();
 		int count = counts->set ? read_parts(counts, flags) : 0;
 
 		if (count < 0)
 			return count;
-		bool again = cut && upmu_cut_needs_repeat(cut, since_ns, began_ns, cli_now_ns());
+		bool again = cut && upmu_cut_needs_repeat(cut, since_ns, began_ns, upmu_now_ns());
 		take_parts(counts, count, is_repeat && (flags & UPMU_READ_RESET));
 		if (!again)
 			return 0;

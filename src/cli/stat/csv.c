@@ -36,7 +36,7 @@ static void keep_notes(struct report *report, const struct row *row)
 	struct buffer *scratch = &report->out;
 	size_t end = scratch->length;
 
-	for (size_t i = 0; i < COUNT_OF(texts); i++) {
+	for (size_t i = 0; i < UPMU_LENGTH(texts); i++) {
 		if (!*texts[i] || row->event->info.quality == UPMU_UNAVAILABLE)
 			continue;
 		buffer_text(scratch, row->cell->value.event);

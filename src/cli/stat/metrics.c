@@ -54,10 +54,10 @@ static const struct ratio *ratio_for(const struct stat_event *event)
 {
 	if (event->is_tool_time || event->is_regions_own || (event->info.flags & UPMU_VALUE_LEVEL))
 		return NULL;
-	for (size_t i = 0; i < COUNT_OF(ratios); i++)
+	for (size_t i = 0; i < UPMU_LENGTH(ratios); i++)
 		if (strcmp(ratios[i].event, event->info.generic) == 0)
 			return &ratios[i];
-	for (size_t i = 0; i < COUNT_OF(unit_ratios); i++)
+	for (size_t i = 0; i < UPMU_LENGTH(unit_ratios); i++)
 		if (strcasecmp(unit_ratios[i].event, event->info.unit) == 0)
 			return &unit_ratios[i];
 	return &rate;
@@ -123,7 +123,7 @@ static void abbreviate_rate(struct metric *metric)
 {
 	static const char *const units[] = {"K/sec", "M/sec", "G/sec"};
 
-	for (size_t i = 0; i < COUNT_OF(units) && metric->value > 1000; i++) {
+	for (size_t i = 0; i < UPMU_LENGTH(units) && metric->value > 1000; i++) {
 		metric->value /= 1000;
 		metric->unit = units[i];
 	}
@@ -141,7 +141,7 @@ struct metric metric_of(const struct counts *counts, size_t place, const struct 
 	if (!ratio || !(ratio->kind == BY_SECONDS ? has_value(cell) : is_fit(counts, cell)))
 		return (struct metric){0};
 	if (ratio->kind == BY_SECONDS) {
-		divisor = (double)counts->counting_ns / NS_PER_SECOND;
+		divisor = (double)counts->counting_ns / UPMU_NS_PER_SECOND;
 	} else if (ratio->kind == BY_WALL_TIME) {
 		dividend = (double)cell->value.count;
 		divisor = (double)counts->counting_ns;

@@ -187,7 +187,7 @@ void note_cell(struct report *report, const struct row *row, size_t numbers[stat
 	bool opened = row->event->info.quality != UPMU_UNAVAILABLE;
 	const char *texts[] = {row->cell->value.note, row->cell->remark};
 
-	for (size_t i = 0; i < COUNT_OF(texts); i++)
+	for (size_t i = 0; i < UPMU_LENGTH(texts); i++)
 		numbers[i] =
 			opened && *texts[i] ? footnote_number(&report->footnotes, texts[i]) : 0;
 }

@@ -8,7 +8,7 @@
 
 #define NEVER UINT64_MAX
 /* How often to look at a task that the kernel gives no descriptor for. */
-#define TASK_CHECK_NS (50 * NS_PER_MS)
+#define TASK_CHECK_NS (50 * UPMU_NS_PER_MS)
 
 enum {
 	WAIT_SIGNALS,
@@ -46,7 +46,7 @@ struct run {
 
 static uint64_t after_ms(uint64_t from_ns, long ms)
 {
-	return ms > 0 ? from_ns + (uint64_t)ms * NS_PER_MS : NEVER;
+	return ms > 0 ? from_ns + (uint64_t)ms * UPMU_NS_PER_MS : NEVER;
 }
 
 /* If the first start is held up, the counters and the clock can simply begin again. */
@@ -56,9 +56,9 @@ static int start_afresh(struct run *run)
 	uint64_t began_ns;
 
 	do {
-		began_ns = cli_now_ns();
+		began_ns = upmu_now_ns();
 		result = (run->cut.repeats ? upmu_reset : upmu_start)(run->set);
-		run->now_ns = cli_now_ns();
+		run->now_ns = upmu_now_ns();
 	} while (!result && upmu_cut_needs_repeat(&run->cut, began_ns, began_ns, run->now_ns));
 	return result;
 }
@@ -69,7 +69,7 @@ static int switch_set(struct run *run, bool on)
 		return start_afresh(run);
 	int result = run->set ? (on ? upmu_start : upmu_stop)(run->set) : 0;
 
-	run->now_ns = cli_now_ns();
+	run->now_ns = upmu_now_ns();
 	return result;
 }
 
@@ -125,7 +125,7 @@ static int take_reading(struct run *run, unsigned flags)
 
 static int print_interval(struct run *run)
 {
-	uint64_t period_ns = (uint64_t)run->config->interval_ms * NS_PER_MS;
+	uint64_t period_ns = (uint64_t)run->config->interval_ms * UPMU_NS_PER_MS;
 
 	if (take_reading(run, UPMU_READ_RESET))
 		return CLI_FAILED;
@@ -184,10 +184,10 @@ static int wait_for_work(struct run *run, struct pollfd ready[static WAIT_COUNT]
 	ready[WAIT_CONTROL] = (struct pollfd){run->job->control.fd, POLLIN, 0};
 	ready[WAIT_TASKS] = (struct pollfd){run->watch.fd, POLLIN, 0};
 
-	run->now_ns = cli_now_ns();
+	run->now_ns = upmu_now_ns();
 	if (deadline_ns != NEVER && deadline_ns > run->now_ns) {
-		left.tv_sec = (time_t)((deadline_ns - run->now_ns) / NS_PER_SECOND);
-		left.tv_nsec = (long)((deadline_ns - run->now_ns) % NS_PER_SECOND);
+		left.tv_sec = (time_t)((deadline_ns - run->now_ns) / UPMU_NS_PER_SECOND);
+		left.tv_nsec = (long)((deadline_ns - run->now_ns) % UPMU_NS_PER_SECOND);
 	}
 	if (ppoll(ready, WAIT_COUNT, deadline_ns == NEVER ? NULL : &left, NULL) < 0 &&
 	    errno != EINTR)
@@ -210,7 +210,7 @@ static int step(struct run *run)
 	}
 	if (ready[WAIT_SIGNALS].revents && signals_take(&run->job->signals, &run->child))
 		return CLI_FAILED;
-	run->now_ns = cli_now_ns();
+	run->now_ns = upmu_now_ns();
 	if (ready[WAIT_CONTROL].revents && obey_orders(run))
 		return CLI_FAILED;
 	if (ready[WAIT_TASKS].revents || run->now_ns >= run->task_check_ns)
@@ -262,7 +262,7 @@ static int start_run(struct run *run)
 
 	if (delay_ms)
 		report_say(&run->job->report, "Events disabled");
-	run->now_ns = cli_now_ns();
+	run->now_ns = upmu_now_ns();
 	if (!delay_ms && set_counting(run, true))
 		return CLI_FAILED;
 	start_clocks(run);

@@ -147,7 +147,7 @@ static void put_comment(struct report *report, const struct row *row)
 	buffer_text(out, "# ");
 
 	bool any = put_marks(out, row, ", ");
-	for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+	for (size_t i = 0; i < UPMU_LENGTH(numbers); i++) {
 		if (!numbers[i])
 			continue;
 		buffer_text(out, any ? " [" : "[");

@@ -55,7 +55,7 @@ void board_look_at_cgroups(struct board *board)
 static double seconds_of(const struct board *board)
 {
 	return (double)(board->top->interval.end_ns - board->top->interval.start_ns) /
-	       NS_PER_SECOND;
+	       UPMU_NS_PER_SECOND;
 }
 
 static struct figure figure_of(const struct board *board, const struct column *column,
@@ -195,7 +195,7 @@ int board_arrange(struct board *board)
 		struct upmu_row row = UPMU_INIT(upmu_row);
 
 		if (upmu_tasks_row(top->tasks, i, &row) ||
-		    upmu_tasks_values(top->tasks, i, values, COUNT_OF(values)) < 0) {
+		    upmu_tasks_values(top->tasks, i, values, UPMU_LENGTH(values)) < 0) {
 			free(has_row);
 			return cli_fail_library(NULL);
 		}
@@ -230,7 +230,7 @@ int board_update(struct board *board)
 	struct upmu_value totals[UPMU_TASKS_MAX_EVENTS];
 
 	totals->size = sizeof *totals;
-	if (upmu_tasks_totals(board->top->tasks, totals, COUNT_OF(totals)) < 0)
+	if (upmu_tasks_totals(board->top->tasks, totals, UPMU_LENGTH(totals)) < 0)
 		return cli_fail_library(NULL);
 	add_reading(&board->gauges[GAUGE_CPU],
 	            board->top->info.flags & UPMU_TASKS_IDLE_IS_OUTSIDE

@@ -159,7 +159,7 @@ int display_key(void)
 	};
 	int key = curses.wgetch(display.window);
 
-	for (size_t i = 0; i < COUNT_OF(keys); i++)
+	for (size_t i = 0; i < UPMU_LENGTH(keys); i++)
 		if (key == keys[i][0])
 			return keys[i][1];
 	return key < PRESSED_LEFT ? key : PRESSED_OTHER;

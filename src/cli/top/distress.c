@@ -50,7 +50,7 @@ static double number_in(const char *mount, const char *cgroup, const char *file,
 
 static void compare_with(struct distress *now, const struct distress *before)
 {
-	now->taken_ns = cli_now_ns();
+	now->taken_ns = upmu_now_ns();
 	for (size_t i = 0; i < DISTRESS_KINDS; i++)
 		now->percent[i] =
 			before && before->taken_ns && now->total_us[i] >= before->total_us[i]
@@ -58,7 +58,7 @@ static void compare_with(struct distress *now, const struct distress *before)
 					  (double)(now->taken_ns - before->taken_ns)
 				: NAN;
 	/* The kernel's clock and ours are read a moment apart. Throttling adds up over CPUs. */
-	for (size_t i = 0; i < COUNT_OF(resources); i++)
+	for (size_t i = 0; i < UPMU_LENGTH(resources); i++)
 		now->percent[i] = now->percent[i] > 100 ? 100 : now->percent[i];
 }
 
@@ -66,7 +66,7 @@ void distress_of_machine(struct distress *distress)
 {
 	struct distress before = *distress;
 
-	for (size_t i = 0; i < COUNT_OF(resources); i++)
+	for (size_t i = 0; i < UPMU_LENGTH(resources); i++)
 		distress->total_us[i] = number_in("/proc/pressure", "", resources[i], "total=");
 	distress->total_us[DISTRESS_THROTTLED] = NAN;
 	compare_with(distress, &before);
@@ -85,7 +85,7 @@ static double throttled_us(const struct walk *walk)
 
 static void look_at(struct walk *walk, struct distress *distress, bool is_shown)
 {
-	for (size_t i = 0; i < COUNT_OF(resources); i++) {
+	for (size_t i = 0; i < UPMU_LENGTH(resources); i++) {
 		char file[32];
 
 		(void)snprintf(file, sizeof file, "%s.pressure", resources[i]);

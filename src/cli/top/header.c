@@ -14,7 +14,7 @@ void put_scaled(struct buffer *out, double number, const char *space)
 	static const char prefixes[][2] = {"", "k", "M", "G", "T", "P", "E"};
 	size_t step = 0;
 
-	for (; number >= 999.5 && step + 1 < COUNT_OF(prefixes); step++)
+	for (; number >= 999.5 && step + 1 < UPMU_LENGTH(prefixes); step++)
 		number /= 1000;
 	bool is_whole = number >= 99.95 || (!step && (number >= 9.95 || number == 0));
 	buffer_fixed(out, number, is_whole ? 0 : number >= 9.995 || (!step && number >= 1) ? 1 : 2);
@@ -31,7 +31,7 @@ static void put_title(struct frame *frame, const struct board *board, bool is_pa
 	buffer_format(out, "upmu top  %s", rows[top->by]);
 	if (top->by == UPMU_BY_CGROUP && top->depth)
 		buffer_format(out, " to depth %u", top->depth);
-	buffer_format(out, "  every %g s  method: %s", (double)top->period_ns / NS_PER_SECOND,
+	buffer_format(out, "  every %g s  method: %s", (double)top->period_ns / UPMU_NS_PER_SECOND,
 	              upmu_tasks_method_name(top->info.method));
 	if (top->info.method == UPMU_TASKS_THREADS)
 		buffer_text(out, " (your processes only)");

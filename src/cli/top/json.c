@@ -44,7 +44,7 @@ static void put_row(struct top *top, struct buffer *out, const struct upmu_row *
 		put_id(out, "tid", row->tid);
 	put_json_text(out, "comm", is_task ? row->name : kind);
 	put_json_number(out, "started",
-	                row->start_ns ? (double)row->start_ns / NS_PER_SECOND : NAN);
+	                row->start_ns ? (double)row->start_ns / UPMU_NS_PER_SECOND : NAN);
 }
 
 static int put_interval(void *context, struct buffer *out)
@@ -60,7 +60,7 @@ static int put_interval(void *context, struct buffer *out)
 		struct upmu_row row = UPMU_INIT(upmu_row);
 
 		if (upmu_tasks_row(top->tasks, index, &row) ||
-		    upmu_tasks_values(top->tasks, index, values, COUNT_OF(values)) < 0) {
+		    upmu_tasks_values(top->tasks, index, values, UPMU_LENGTH(values)) < 0) {
 			result = cli_fail_library(NULL);
 			break;
 		}

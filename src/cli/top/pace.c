@@ -41,12 +41,12 @@ int top_wait(struct top *top, int keyboard_fd)
 
 	/* At least once, so that a run that is always late still takes signals and keys. */
 	do {
-		uint64_t now = cli_now_ns(),
+		uint64_t now = upmu_now_ns(),
 			 left = top->deadline_ns > now ? top->deadline_ns - now : 0;
-		struct timespec patience = {(time_t)(left / NS_PER_SECOND),
-		                            (long)(left % NS_PER_SECOND)};
+		struct timespec patience = {(time_t)(left / UPMU_NS_PER_SECOND),
+		                            (long)(left % UPMU_NS_PER_SECOND)};
 
-		if (ppoll(fds, COUNT_OF(fds), &patience, NULL) <= 0)
+		if (ppoll(fds, UPMU_LENGTH(fds), &patience, NULL) <= 0)
 			continue;
 		if (fds[COUNTERS].revents && upmu_tasks_dispatch(top->tasks, 0) &&
 		    upmu_last_error()->code != EINTR)
@@ -55,13 +55,13 @@ int top_wait(struct top *top, int keyboard_fd)
 			return signal.ssi_signo == SIGWINCH ? TOP_RESIZED : TOP_INTERRUPTED;
 		if (fds[KEYBOARD].revents)
 			return fds[KEYBOARD].revents == POLLIN ? TOP_TYPED : TOP_INTERRUPTED;
-	} while (cli_now_ns() < top->deadline_ns);
+	} while (upmu_now_ns() < top->deadline_ns);
 	return TOP_DUE;
 }
 
 void top_advance(struct top *top)
 {
-	uint64_t now = cli_now_ns();
+	uint64_t now = upmu_now_ns();
 
 	top->deadline_ns += top->period_ns;
 	/* After a stall, what is left of the next period would be too short to mean much. */

@@ -7,7 +7,7 @@
 #include "cli/top/display.h"
 
 /* The first interval is short, so that the screen fills at once. */
-#define FIRST_INTERVAL_NS (250 * NS_PER_MS)
+#define FIRST_INTERVAL_NS (250 * UPMU_NS_PER_MS)
 
 struct screen {
 	struct top *top;
@@ -164,7 +164,7 @@ static void obey(struct screen *screen, int key)
 	case ' ':
 		/* The pause is one long interval, which ends with it. */
 		screen->is_paused = !screen->is_paused;
-		screen->top->deadline_ns = cli_now_ns();
+		screen->top->deadline_ns = upmu_now_ns();
 		return;
 	default:
 		screen->shows_help = key == '?' || key == 'h';
@@ -218,7 +218,7 @@ int top_run_screen(struct top *top)
 		result = display_open();
 	bool is_open = !result;
 	if (top->period_ns > FIRST_INTERVAL_NS && top->intervals_left < 0)
-		top->deadline_ns = cli_now_ns() + FIRST_INTERVAL_NS;
+		top->deadline_ns = upmu_now_ns() + FIRST_INTERVAL_NS;
 	while (!result && !screen->must_quit && top->intervals_left) {
 		draw(screen);
 		result = react(screen, top_wait(top, keyboard_fd));

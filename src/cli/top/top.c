@@ -48,7 +48,7 @@ static int take_grouping(struct top *top, const struct option_parser *parser)
 {
 	static const char *const names[] = {"thread", "process", "cgroup"};
 	int choice =
-		option_choice(parser, names, COUNT_OF(names), "rows cannot be grouped that way");
+		option_choice(parser, names, UPMU_LENGTH(names), "rows cannot be grouped that way");
 
 	if (choice < 0)
 		return choice;
@@ -60,9 +60,9 @@ static int take_method(struct upmu_tasks_options *options, const struct option_p
 {
 	const char *names[UPMU_TASKS_THREADS + 1];
 
-	for (size_t i = 0; i < COUNT_OF(names); i++)
+	for (size_t i = 0; i < UPMU_LENGTH(names); i++)
 		names[i] = upmu_tasks_method_name((enum upmu_tasks_method)i);
-	int choice = option_choice(parser, names, COUNT_OF(names), "no method has that name");
+	int choice = option_choice(parser, names, UPMU_LENGTH(names), "no method has that name");
 
 	if (choice < 0)
 		return choice;
@@ -86,7 +86,7 @@ static int take_option(struct request *request, const struct option_parser *pars
 		return 0;
 	case 'I':
 		result = option_number(parser, LEAST_PERIOD_MS, INT_MAX, "milliseconds", &number);
-		top->period_ns = (uint64_t)number * NS_PER_MS;
+		top->period_ns = (uint64_t)number * UPMU_NS_PER_MS;
 		return result;
 	case 'n':
 		return option_number(parser, 1, INT_MAX, "intervals", &top->intervals_left);
@@ -174,7 +174,7 @@ static int run_top(struct option_parser *parser)
 	int result;
 
 	top->by = UPMU_BY_PROCESS;
-	top->period_ns = NS_PER_SECOND;
+	top->period_ns = UPMU_NS_PER_SECOND;
 	top->intervals_left = top->signal_fd = -1;
 	top->filter = "";
 	while ((result = option_next(parser)) > 0 &&

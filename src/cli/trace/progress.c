@@ -6,19 +6,19 @@
 #include "cli/cli.h"
 #include "cli/output/terminal.h"
 
-#define PROGRESS_DELAY_NS (500 * NS_PER_MS)
-#define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
+#define PROGRESS_DELAY_NS (500 * UPMU_NS_PER_MS)
+#define PROGRESS_PERIOD_NS (200 * UPMU_NS_PER_MS)
 
 struct progress progress_begin(void)
 {
 	return (struct progress){.is_wanted = terminal_of(STDERR_FILENO).moves_cursor,
-	                         .began_ns = cli_now_ns()};
+	                         .began_ns = upmu_now_ns()};
 }
 
 void progress_show(struct progress *progress, uint64_t done, uint64_t total)
 {
 	struct buffer out = {0};
-	uint64_t now = progress->is_wanted && total ? cli_now_ns() : 0;
+	uint64_t now = progress->is_wanted && total ? upmu_now_ns() : 0;
 
 	if (now < progress->began_ns + PROGRESS_DELAY_NS ||
 	    now < progress->shown_ns + PROGRESS_PERIOD_NS)

@@ -10,7 +10,7 @@ static const struct subcommand *const members[] = {
 	&trace_report_subcommand,
 };
 
-static const struct family family = {"upmu trace", members, COUNT_OF(members)};
+static const struct family family = {"upmu trace", members, UPMU_LENGTH(members)};
 
 static int run_trace(struct option_parser *parser)
 {

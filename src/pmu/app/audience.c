@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "event/app.h"
-#include "os/clock.h"
 #include "os/files.h"
 #include "os/process.h"
 #include "pmu/app/remarks.h"
@@ -304,7 +304,7 @@ void upmu_audience_seek_strays(struct upmu_audience *audience)
 
 void upmu_audience_round(struct upmu_audience *audience)
 {
-	uint64_t now = upmu_os_now_ns();
+	uint64_t now = upmu_now_ns();
 
 	upmu_audience_tend(audience);
 	for (struct upmu_heard_program *heard = audience->programs; heard; heard = heard->next)

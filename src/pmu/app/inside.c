@@ -5,8 +5,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "event/app.h"
-#include "os/clock.h"
 #include "os/process.h"
 #include "os/ring.h"
 #include "pmu/app/remarks.h"
@@ -108,7 +108,7 @@ static int open_inside(const struct upmu_batch_request *request, void **handle, 
 static int set_running(void *handle, bool running)
 {
 	struct inside *inside = handle;
-	uint64_t now = upmu_os_now_ns();
+	uint64_t now = upmu_now_ns();
 
 	if (inside->is_running)
 		inside->running_ns += now - inside->started_ns;

@@ -21,7 +21,7 @@ struct census {
 
 static int pause_for(struct upmu_strays *strays, uint64_t pause_ns)
 {
-	strays->due_ns = upmu_os_now_ns() + pause_ns;
+	strays->due_ns = upmu_now_ns() + pause_ns;
 	return upmu_os_timer_set(strays->timer_fd, pause_ns);
 }
 
@@ -94,9 +94,9 @@ void upmu_strays_seek(struct upmu_strays *strays, bool (*is_heard)(pid_t pid, vo
 {
 	size_t kept = 0;
 
-	if (strays->timer_fd < 0 || upmu_os_now_ns() < strays->due_ns)
+	if (strays->timer_fd < 0 || upmu_now_ns() < strays->due_ns)
 		return;
-	uint64_t began_ns = upmu_os_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t began_ns = upmu_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	adopt_newborn(strays);
 	UPMU_EACH(member, strays->family) {
 		if (!upmu_os_task_exists(*member))
@@ -112,7 +112,6 @@ void upmu_strays_seek(struct upmu_strays *strays, bool (*is_heard)(pid_t pid, vo
 	}
 	strays->family.count = kept;
 
-	uint64_t pause_ns =
-		PAUSE_PER_SEARCH * (upmu_os_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns);
+	uint64_t pause_ns = PAUSE_PER_SEARCH * (upmu_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns);
 	pause_for(strays, !kept ? 0 : pause_ns > LEAST_PAUSE_NS ? pause_ns : LEAST_PAUSE_NS);
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "os/clock.h"
+#include "base/clock.h"
 #include "os/process.h"
 #include "os/syscall.h"
 
@@ -82,7 +82,7 @@ static bool enqueue(struct upmu_sample_queue *queue, const void *ip)
 			continue;
 		sample->cpu = sched_getcpu();
 		sample->tid = own_tid;
-		sample->time_ns = upmu_os_now_ns();
+		sample->time_ns = upmu_now_ns();
 		sample->ip = (uintptr_t)ip;
 		__atomic_store_n(&sample->turn, lap + 1, __ATOMIC_SEQ_CST);
 		return true;

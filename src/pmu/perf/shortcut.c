@@ -4,7 +4,7 @@
  * The kernel changes the page's sequence number whenever it puts the event on a CPU. Only this
  * thread's own CPU writes the page, so compiler barriers order the accesses.
  */
-#include "os/clock.h"
+#include "base/clock.h"
 #include "os/process.h"
 #include "pmu/perf/group.h"
 
@@ -54,7 +54,7 @@ __attribute__((noinline)) static int anchor_clock(struct upmu_perf_group *group,
 
 	/* Taken after the read, so that what follows from it errs low and the next read is higher.
 	 */
-	group->clock.taken_ns = upmu_os_now_ns();
+	group->clock.taken_ns = upmu_now_ns();
 	group->clock.is_valid = status == 0;
 	if (status == 0) {
 		group->clock.value = reading->values[0];
@@ -66,7 +66,7 @@ __attribute__((noinline)) static int anchor_clock(struct upmu_perf_group *group,
 /* Until the thread is switched out, its clock advances just as the wall's does. */
 static int read_clock(struct upmu_perf_group *group, struct upmu_reading *reading)
 {
-	uint64_t elapsed = upmu_os_now_ns() - group->clock.taken_ns;
+	uint64_t elapsed = upmu_now_ns() - group->clock.taken_ns;
 
 	if (UPMU_UNLIKELY(!group->clock.is_valid ||
 	                  sequence_of(group->members[0].page) != group->clock.sequence))

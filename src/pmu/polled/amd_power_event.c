@@ -44,7 +44,7 @@ static uint64_t *restart_of(const struct power_event *event)
 static void wait_for_a_fair_run(const struct power_event *event)
 {
 	uint64_t end_ns = __atomic_load_n(restart_of(event), __ATOMIC_RELAXED) + SHORTEST_RUN_NS;
-	uint64_t now_ns = upmu_os_now_ns();
+	uint64_t now_ns = upmu_now_ns();
 
 	if (now_ns < end_ns)
 		nanosleep(&(struct timespec){.tv_nsec = (long)(end_ns - now_ns)}, NULL);
@@ -101,7 +101,7 @@ static struct upmu_step sample(struct upmu_poller *poller, uint64_t elapsed_ns)
 	event->is_enabled = poller->is_running &&
 	                    upmu_os_perf_control(event->fd, PERF_EVENT_IOC_ENABLE, NULL) == 0;
 	if (event->is_enabled)
-		__atomic_store_n(restart_of(event), upmu_os_now_ns(), __ATOMIC_RELAXED);
+		__atomic_store_n(restart_of(event), upmu_now_ns(), __ATOMIC_RELAXED);
 	if (!elapsed_ns)
 		step.is_taken = event->is_enabled;
 	return step;

@@ -60,7 +60,7 @@ static void add_amount(struct upmu_poller *poller, double amount)
 
 static void take_sample(struct upmu_poller *poller)
 {
-	uint64_t now_ns = upmu_os_now_ns();
+	uint64_t now_ns = upmu_now_ns();
 	uint64_t elapsed_ns = now_ns > poller->sampled_ns ? now_ns - poller->sampled_ns : 1;
 	struct upmu_step step = poller->sample(poller, poller->has_baseline ? elapsed_ns : 0);
 

@@ -6,10 +6,8 @@
  */
 #pragma once
 
-#include "os/clock.h"
+#include "base/clock.h"
 #include "pmu/driver.h"
-
-#define UPMU_NS_PER_MS 1000000ULL
 
 /* What came since the last sample that was taken. */
 struct upmu_step {

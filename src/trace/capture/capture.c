@@ -8,9 +8,9 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/shortage.h"
 #include "base/sized.h"
-#include "os/clock.h"
 #include "os/timer.h"
 #include "trace/bytes.h"
 #include "trace/capture/mappings.h"
@@ -280,7 +280,7 @@ static bool has_died(const struct upmu_channel *channel)
 	struct upmu_dummy_reading before = {0}, after = {0};
 
 	upmu_os_perf_read(*channel->tracking_fds.items, &before, sizeof before);
-	for (uint64_t until = upmu_os_now_ns() + CLOCK_STEP_NS; upmu_os_now_ns() < until;)
+	for (uint64_t until = upmu_now_ns() + CLOCK_STEP_NS; upmu_now_ns() < until;)
 		;
 	upmu_os_perf_read(*channel->tracking_fds.items, &after, sizeof after);
 	return after.enabled_ns == before.enabled_ns;

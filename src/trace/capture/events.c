@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/order.h"
-#include "os/clock.h"
 #include "trace/bytes.h"
 #include "trace/capture/capture.h"
 
@@ -255,7 +255,7 @@ static int attach_round(struct upmu_capture *capture)
 
 static int attach_to_tasks(struct upmu_capture *capture)
 {
-	uint64_t deadline = upmu_os_now_ns() + LONGEST_ATTACH_NS;
+	uint64_t deadline = upmu_now_ns() + LONGEST_ATTACH_NS;
 
 	for (;;) {
 		size_t known = capture->threads.count;
@@ -263,7 +263,7 @@ static int attach_to_tasks(struct upmu_capture *capture)
 
 		if (result < 0 || capture->threads.count == known || !capture->plan.inherits)
 			return result;
-		if (known && upmu_os_now_ns() > deadline) {
+		if (known && upmu_now_ns() > deadline) {
 			UPMU_REMARK(
 				&capture->plan,
 				"threads kept starting during the attach, so some may be missed");

@@ -124,7 +124,7 @@ static int print(struct printer *printer, struct upmu_trace *trace, unsigned thr
 
 static int take_format(const struct option_parser *parser, enum format *format)
 {
-	int choice = option_choice(parser, format_names, COUNT_OF(format_names),
+	int choice = option_choice(parser, format_names, UPMU_LENGTH(format_names),
 	                           "no format has that name");
 
 	if (choice < 0)

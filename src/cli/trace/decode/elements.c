@@ -199,7 +199,7 @@ void put_branches(struct buffer *out, const struct upmu_trace_batch *batch, stru
 			pending->kind = "exception";
 			pending->source = element->address;
 		} else if (kind == UPMU_TRACE_RANGE && element->flags & UPMU_TRACE_TAKEN &&
-		           ending && ending < COUNT_OF(kinds)) {
+		           ending && ending < UPMU_LENGTH(kinds)) {
 			pending->kind = kinds[ending];
 			pending->source =
 				element->end - (element->flags & UPMU_TRACE_SHORT ? 2 : 4);

@@ -53,7 +53,7 @@ void put_losses(struct buffer *out, const struct upmu_trace_totals *totals)
 	};
 	size_t line = out->length;
 
-	for (size_t i = 0; i < COUNT_OF(losses); i++) {
+	for (size_t i = 0; i < UPMU_LENGTH(losses); i++) {
 		if (!losses[i].count)
 			continue;
 		if (out->length == line)

@@ -82,7 +82,7 @@ static unsigned flag_of(int id)
 		{FLAG_FLIGHT_RECORDER, UPMU_CAPTURE_FLIGHT_RECORDER},
 	};
 
-	for (size_t i = 0; i < COUNT_OF(flags); i++)
+	for (size_t i = 0; i < UPMU_LENGTH(flags); i++)
 		if (flags[i].id == id)
 			return flags[i].flag;
 	return 0;
@@ -99,7 +99,7 @@ static int take_size(const struct option_parser *parser, size_t *bytes)
 	if (*bytes)
 		return option_refuse(parser, "the buffers' size is already given", "give one size");
 	if (scan_number(&text, 1, 1 << 30, &number))
-		for (size_t i = 0; i < 3 * COUNT_OF(units); i++)
+		for (size_t i = 0; i < 3 * UPMU_LENGTH(units); i++)
 			if (!*text ? i / 3 == 1
 			           : upmu_same_name(text + (*text == ' '), units[i / 3][i % 3]))
 				shift = 10 * ((int)i / 3 + 1);

@@ -152,7 +152,7 @@ static int follow(struct recorder *recorder)
 			{recorder->watch.fd, POLLIN, 0},
 		};
 
-		poll(fds, COUNT_OF(fds), -1);
+		poll(fds, UPMU_LENGTH(fds), -1);
 		if (fds[0].revents && upmu_capture_dispatch(recorder->capture, 0))
 			return cli_fail_library(NULL);
 		if (fds[2].revents)

@@ -150,7 +150,7 @@ static inline void count_range(struct counter *counter, struct stream *stream, u
 		thread->from = NULL;
 	}
 	bool branches =
-		(range->flags & UPMU_TRACE_TAKEN) & (range->detail - 1U < COUNT_OF(steps) - 1);
+		(range->flags & UPMU_TRACE_TAKEN) & (range->detail - 1U < UPMU_LENGTH(steps) - 1);
 
 	thread->step = branches ? steps[range->detail] : STEP_ONWARD;
 	thread->from = branches ? block : NULL;

@@ -21,7 +21,7 @@ int output_finish(struct output *output, int result);
 /* A function's name for people: demangled, or its file's in brackets. */
 const char *label_of(const struct profile *profile, struct function *function);
 
-PRINTF_LIKE(1, 2) void warn_that(const char *format, ...);
+UPMU_PRINTF(1) void warn_that(const char *format, ...);
 void warn_of_library_error(void);
 
 int write_table(struct profile *profile, struct output *output);

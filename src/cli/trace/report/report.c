@@ -51,7 +51,7 @@ struct request {
 
 static int take_format(const struct option_parser *parser, enum format *format)
 {
-	int choice = option_choice(parser, format_names, COUNT_OF(format_names),
+	int choice = option_choice(parser, format_names, UPMU_LENGTH(format_names),
 	                           "a report has no such format");
 
 	if (choice < 0)

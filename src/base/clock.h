@@ -5,9 +5,11 @@
 #include <stdint.h>
 #include <time.h>
 
-#define UPMU_NS_PER_SECOND 1000000000ULL
+#define UPMU_NS_PER_US UINT64_C(1000)
+#define UPMU_NS_PER_MS UINT64_C(1000000)
+#define UPMU_NS_PER_SECOND UINT64_C(1000000000)
 
-static inline uint64_t upmu_os_clock_ns(clockid_t clock)
+static inline uint64_t upmu_clock_ns(clockid_t clock)
 {
 	struct timespec now;
 
@@ -15,7 +17,7 @@ static inline uint64_t upmu_os_clock_ns(clockid_t clock)
 	return (uint64_t)now.tv_sec * UPMU_NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
-static inline uint64_t upmu_os_now_ns(void)
+static inline uint64_t upmu_now_ns(void)
 {
-	return upmu_os_clock_ns(CLOCK_MONOTONIC);
+	return upmu_clock_ns(CLOCK_MONOTONIC);
 }
