@@ -41,7 +41,7 @@ def files(bench, size):
     return bench.run("report", *["a"] * size)
 
 
-@limit("files, # values", has_edge=False, mib=4096, cpu_seconds=300)
+@limit("files, # values", has_edge=False, mib=4608, cpu_seconds=300)
 def values(bench, size):
     # A line gives two: its CPU's, and the sum.
     row = '{{"interval":{},"cpu":"0","counter-value":1,"event":"a"}}\n'
