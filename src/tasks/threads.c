@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/cut.h"
 #include "base/order.h"
 #include "base/text.h"
 #include "os/files.h"
@@ -78,6 +79,35 @@ static const struct upmu_counted_thread *find_thread(const struct process *proce
 	               : NULL;
 }
 
+/* What happens between the end of the old counters and the start of the new is lost. */
+static void hand_over(const struct process *process, struct upmu_counted_thread *const *threads,
+                      size_t count)
+{
+	struct upmu_cut cut = {0};
+	uint64_t began_ns;
+
+	do {
+		began_ns = upmu_now_ns();
+		for (size_t i = 0; i < process->count; i++)
+			upmu_thread_read(process->threads[i]);
+		for (size_t i = 0; i < count; i++)
+			upmu_thread_skip(threads[i]);
+	} while (count && upmu_cut_needs_repeat(&cut, began_ns, began_ns, upmu_now_ns()));
+}
+
+static bool has_newcomers(upmu_tids now, upmu_tids before)
+{
+	size_t known = 0;
+
+	UPMU_EACH(tid, now) {
+		while (known < before.count && before.items[known] < *tid)
+			known++;
+		if (known == before.count || before.items[known] != *tid)
+			return true;
+	}
+	return false;
+}
+
 /* Gives the process new counters, and says whether any thread has some. */
 static bool attach(struct upmu_tasks *tasks, struct process *process, upmu_tids tids)
 {
@@ -93,11 +123,14 @@ static bool attach(struct upmu_tasks *tasks, struct process *process, upmu_tids 
 			break;
 		any_open |= threads[count]->fd_count > 0;
 	}
-	/* The old counters end and the new begin as close together as can be. */
-	for (size_t i = 0; i < process->count; i++)
-		upmu_thread_read(process->threads[i]);
-	for (size_t i = 0; process->count && i < count; i++)
-		upmu_thread_skip(threads[i]);
+	/* A thread born meanwhile has inherited the old counters, but perhaps not the new. */
+	if (scanner->inherits && process->count && count &&
+	    has_newcomers(list_threads(scanner, process->who.pid), tids)) {
+		drop_threads(threads, count);
+		return true;
+	}
+	if (process->count)
+		hand_over(process, threads, count);
 	for (size_t i = 0; i < process->count; i++)
 		upmu_thread_charge(tasks, process->threads[i]);
 	for (size_t i = 0; process->count && i < count; i++) {
