@@ -166,6 +166,9 @@ int main(int argc, char **argv)
 		printf("The batch hardly slowed it, so there was little to gain. A virtual "
 		       "machine's "
 		       "host\nmay have had the two CPUs on different caches: try again.\n");
+	else if (after < 0.85 * alone)
+		printf("upmu did not restore it. Other work on the machine hides the culprit: try "
+		       "again\nwhen it is quiet, or with more seconds as a second argument.\n");
 	for (int role = 0; role < WORKERS; role++) {
 		upmu_close(sets[role]);
 		kill(pids[role], SIGKILL);

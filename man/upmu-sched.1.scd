@@ -21,7 +21,8 @@ until *--duration* has passed, or until SIGINT, SIGTERM or SIGHUP. Then it puts
 everything back, and prints a summary on standard error.
 
 If the signal cannot be counted, or only for the whole machine, upmu says why
-and does not start.
+and does not start. A command's own *app:* event cannot be checked before it
+runs: if it is never defined, upmu warns after a second, and throttles nobody.
 
 *budget*
 	Holds the scope to a rate. The scope spends a period's budget, and is paused
@@ -32,9 +33,9 @@ and does not start.
 *spread*
 	Pins the heavy threads so that they are balanced across last-level caches
 	and memory nodes, and off each other's cores. It tries putting those of one
-	cache two to a CPU, and keeps that if it raises their throughput by 5%. A
+	cache two to a CPU, and keeps that if it raises their throughput by 4%. A
 	thread stays within its own affinity and cpuset. Light threads are left to
-	the kernel, and no memory is moved.
+	the kernel, unless they wait on such a pair's CPUs. No memory is moved.
 
 *protect*
 	Keeps each victim near its solo speed, which is its progress over the time
@@ -74,7 +75,7 @@ and does not start.
 *--limit* _RATE_
 	For *budget*. A _RATE_ is a number in the signal's unit, then perhaps *k*,
 	*M*, *G* or *T* (with *i* for powers of 1024), *B* for bytes, and */s*:
-	*2GB/s*, *500MiB/s*, *50000/s*.
+	*2GB/s*, *500MiB/s*, *50000/s*. CPU time may be written as *250ms/s*.
 
 *--threshold* _RATE_
 	For *spread*. A thread is heavy if its rate while it runs is above this, and
@@ -101,7 +102,8 @@ and does not start.
 
 *--max-pause* _MS_
 	The longest that one pause may last, from 2 to 10,000. The default is 100.
-	After a pause of that length, the task runs for a fiftieth of it.
+	After a pause of that length, the task runs for a fiftieth of it. A machine
+	too busy to run upmu in time can stretch a pause.
 
 *--actuator* _ACTUATOR_
 	*freeze*, *stop* or *resctrl* insists on that one; see *ACTUATORS*. The
@@ -111,8 +113,8 @@ and does not start.
 
 *-n*, *--dry-run*
 	Print the decisions on standard error, of the pauses only one moment's in
-	each second, and touch nothing. *budget* disregards what the scope uses
-	while it would be paused. *protect* can learn nothing without pausing.
+	each second, and touch nothing. *budget* decides as if the scope used nothing
+	while it would be paused, and reports the unthrottled rate. *protect* can learn nothing without pausing.
 
 *--duration* _SECONDS_
 	End after this long, from 0.001 to 1,000,000,000. A command is then released,

@@ -26,7 +26,7 @@ void upmu_error_finish(int code, int column);
 
 #define UPMU_FAIL_MEMORY()                                                                         \
 	UPMU_FAIL(ENOMEM, ("out of memory"), ("an allocation failed"),                             \
-	          ("free some memory, or count fewer events on fewer CPUs and threads"))
+	          ("free some memory, or raise the limit on it (ulimit -v)"))
 
 #define UPMU_FAIL_ARGUMENT(...)                                                                    \
 	UPMU_FAIL(EINVAL, ("%s: bad argument", __func__), (__VA_ARGS__),                           \

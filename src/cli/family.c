@@ -35,7 +35,11 @@ static int refuse(const struct family *family, const char *name)
 
 	for (size_t i = 0; i < family->count; i++)
 		upmu_nearest_offer(&nearest, own_name(family->members[i]));
-	if (*nearest.best)
+	/* As a user of perf would type it. */
+	if (strcmp(name, "record") == 0)
+		buffer_text(&fix, "upmu does not sample: `upmu trace record` records Arm trace, "
+		                  "and `upmu stat -I MS -j` counts over time. ");
+	else if (*nearest.best)
 		buffer_format(&fix, "did you mean `%s %s`? ", family->program, nearest.best);
 	buffer_format(&fix, "`%s --help` lists them", family->program);
 	cli_misuse("no subcommand has that name", buffer_string(&fix), "unknown subcommand '%s'",

@@ -149,8 +149,8 @@ int upmu_fail_unknown_event(struct upmu_resolver *resolver)
 	         "from "
 	         "perf's%s%s)",
 	         requested->word, no_vendor ? "; " : "", no_vendor ? no_vendor : ""),
-		("%s%s%supmu list shows this machine's names, and any code can be given as in "
-	         "cpu/event=0x3c,umask=0/",
+		("%s%s%supmu list shows this machine's names, a program's own event is written "
+	         "app:NAME, and any code can be given as in cpu/event=0x3c,umask=0/",
 	         *nearest.best ? "did you mean " : "", nearest.best,
 	         *nearest.best ? "? Else " : ""));
 }

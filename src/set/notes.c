@@ -76,7 +76,10 @@ static const char *compose_note(struct upmu_set *set, const struct upmu_event *e
                                 unsigned conditions)
 {
 	bool lacked_counter = conditions & (UPMU_IS_EVICTED | UPMU_NEVER_RAN | UPMU_PART_NEVER_RAN);
-	const char *note = event->blank.note;
+	/* What a value would have covered is no help where there is none, and would blur the fix.
+	 */
+	bool is_void = (conditions & UPMU_HAS_REMARK) && event->remark_quality == UPMU_UNAVAILABLE;
+	const char *note = is_void ? "" : event->blank.note;
 
 	for (size_t i = 0; i < UPMU_LENGTH(effects); i++)
 		if (conditions & effects[i].condition)

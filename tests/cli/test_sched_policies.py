@@ -123,7 +123,7 @@ class Budget(SchedTest):
         board = self.make_board()
         controller = self.budget(self.workload, board.path, "faults", event="app:wrok")
         self.assertIn("did you mean app:work", self.until_logged(controller, "warning")[0]["reason"])
-        self.assertRegex(controller.finish(), r"rate +unknown")
+        self.assertRegex(controller.finish(), r"(?s)signal .*fix: did you mean.*rate +unknown")
         self.assertEqual(controller.lines("pause", "sample"), [])
         self.assertIsNone(controller.lines("end")[0]["used"])
 
@@ -250,7 +250,9 @@ class Protect(SchedTest):
         self.assert_throttles_the_hog(controller)
         self.assertEqual({line["pid"] for line in controller.lines("pause")}, {self.hog.pid})
         self.assertEqual(cgroup_of(self.innocent.pid), self.name)
-        self.assertRegex(controller.finish(), rf"culprits +{self.hog.pid} \(workload\)")
+        summary = controller.finish()
+        self.assertRegex(summary, rf"culprits +{self.hog.pid} \(workload\)")
+        self.assertRegex(summary, r"of solo +\d+% when last found slowed, \d+% under throttling")
 
     def test_a_victims_cgroup_is_followed_across_a_restart(self):
         name, folder = self.make_cgroup("service")

@@ -26,6 +26,10 @@ class Refusals(SchedTest):
             (BUDGET, 125, "no scope", "-p PIDS"),
             ([*BUDGET, "-p", "5", "true"], 125, "more than one", "one of"),
             ([*BUDGET, "--limit", "2GB/s", "true"], 125, "in bytes", "50000/s"),
+            ([*BUDGET, "--limit", "5ms/s", "true"], 125, "in milliseconds", "task-clock"),
+            ([*BUDGET, "-p", "5", "6"], 125, "unexpected argument '6'", "commas"),
+            ([*BUDGET, "--exclude", "--log", "true"], 125, "value is missing", "a process"),
+            ([*BUDGET, "--exclude", "nginx", "true"], 125, "cgroup", "process ID"),
             ([*BUDGET, "--period", "0", "true"], 125, "out of range", "milliseconds"),
             ([*BUDGET, "--duration", "1h", "true"], 125, "--duration", "seconds"),
             ([*BUDGET, "--actuator", "cfs", "true"], 125, "--actuator", "freeze"),
@@ -150,6 +154,21 @@ class Output(SchedTest):
         remarks = controller.finish()
         self.assertIn(r'(a") T\x1b[2J\x0a\xff)', remarks)
         self.assertRegex(remarks, r"culprits +unknown: this is a dry run")
+
+    def test_a_summary_claims_no_more_than_was_learnt(self):
+        load, victim = self.start_load("spin"), self.start_load("faults")
+        protect = ["sched", "protect", "--victim", victim.pid, "-p", load.pid, "--duration", 0.05]
+        summary = self.run_upmu(*protect, "--progress", "app:work").stderr
+        self.assertRegex(summary, r"culprits +(unknown: |none: no)")
+        self.assertRegex(summary, r"victim .* of app:work, measured")
+        refusal = self.execute([self.upmu, *protect, "--progress", "app:wrok"]).stderr
+        self.assertIn("fix: did you mean app:work?\n", refusal)
+
+        budget = ["sched", "budget", "-e", "task-clock", "-p", load.pid, "--duration", 0.3]
+        summary = self.run_upmu(*budget, "--limit", "1ms/s", "-n").stderr
+        self.assertRegex(summary, r"unthrottled, for a limit of 1.00 msec/s\n.*would have been")
+        summary = self.run_upmu(*budget, "--limit", "0.01 msec/s").stderr
+        self.assertRegex(summary, "which it exceeded|could not always be held")
 
     def test_a_log_called_dash_is_standard_output(self):
         lines = self.run_upmu(*BUDGET, "--log", "-", "true").stdout.splitlines()

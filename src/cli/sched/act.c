@@ -108,7 +108,8 @@ static void tell_of_unheld_limit(const struct control *control, const struct act
 {
 	struct buffer rate = {0};
 
-	put_rate(&rate, action->amount, control->config->limit.is_in_bytes ? "bytes" : "");
+	put_rate(&rate, action->amount,
+	         control->config->limit.is_in_bytes ? "bytes" : control->signal.unit);
 	cli_fail(action->reason, "raise the limit or --max-pause",
 	         "the limit cannot be held: the rate is %s", buffer_string(&rate));
 	buffer_free(&rate);

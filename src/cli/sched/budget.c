@@ -160,16 +160,21 @@ static void summarise(const struct control *control, struct buffer *out)
 {
 	const struct rate *limit = &control->config->limit;
 	const char *unit = limit->is_in_bytes ? "bytes" : control->signal.unit;
+	double rate = control->used / seconds_of(control->ended_ns - control->began_ns);
 
 	put_label(out, "rate");
 	if (control->has_signal)
-		put_rate(out, control->used / seconds_of(control->ended_ns - control->began_ns),
-		         unit);
+		put_rate(out, rate, unit);
 	else
 		buffer_text(out, "unknown");
+	buffer_text(out, control->config->is_dry_run && control->has_signal ? " unthrottled" : "");
 	buffer_text(out, ", for a limit of ");
 	put_rate(out, limit->per_second, unit);
-	buffer_text(out, control->counts[ACT_UNHELD] ? ", which could not always be held\n" : "\n");
+	if (control->counts[ACT_UNHELD])
+		buffer_text(out, ", which could not always be held");
+	else if (!control->config->is_dry_run && rate > limit->per_second * UNHELD_RATIO)
+		buffer_text(out, ", which it exceeded: the run ended before its debt was paid");
+	buffer_char(out, '\n');
 }
 
 static void close_budget(struct control *control)

@@ -82,7 +82,8 @@ static const char *scan_real(const char *text, double *number)
 
 static int parse_rate(const struct option_parser *parser, struct rate *rate)
 {
-	static const char fix[] = "write it as in 2GB/s, 500MiB/s, 50000/s or 50k/s";
+	static const char fix[] =
+		"write it as in 2GB/s, 500MiB/s, 50000/s or 50k/s, or for CPU time 250ms/s";
 	static const char prefixes[] = "kKMGT";
 	const char *rest = scan_real(parser->value, &rate->per_second);
 
@@ -101,6 +102,9 @@ static int parse_rate(const struct option_parser *parser, struct rate *rate)
 		                     "write B for bytes, as in 2GB/s");
 	rate->is_in_bytes = *rest == 'B';
 	rest += rate->is_in_bytes;
+	rate->is_in_msec = !prefix && !rate->is_in_bytes && upmu_starts_with(rest, "ms");
+	if (rate->is_in_msec)
+		rest += strlen(upmu_starts_with(rest, "msec") ? "msec" : "ms");
 	if (*rest && strcmp(rest, "/s") != 0 && strcmp(rest, "/sec") != 0)
 		return option_refuse(parser, "its unit is unknown", fix);
 	if (!(rate->per_second >= 1e-3 && rate->per_second <= 1e18))
@@ -157,6 +161,9 @@ static int parse_actuator(const struct option_parser *parser, enum actuator *act
 
 static int parse_names(const struct option_parser *parser, struct name_list *list)
 {
+	if (upmu_starts_with(parser->value, "--"))
+		return option_refuse(parser, "that is another flag, so the value is missing",
+		                     "name a process or a cgroup");
 	name_list_split(list, parser->value);
 	for (size_t i = 0; i < list->count; i++)
 		if (!*list->names[i])
@@ -251,6 +258,11 @@ static int check_policy(const struct sched_config *config)
 	bool is_protect = strcmp(config->policy, "protect") == 0;
 	int scopes = !!config->pids.count + !!config->cgroups.count + !!config->command;
 
+	if (config->command && **config->command &&
+	    !(*config->command)[strspn(*config->command, "0123456789,")])
+		return cli_misuse("it looks like a process ID, in the place of a command",
+		                  "give process IDs to -p, separated by commas",
+		                  "unexpected argument '%.100s'", *config->command);
 	if (scopes != 1)
 		return cli_misuse("upmu sched acts on one explicit scope, and on nothing else",
 		                  "give one of -p PIDS, -G CGROUP and -- COMMAND",

@@ -14,6 +14,7 @@ enum actuator {
 struct rate {
 	double per_second; /* 0 if none was given */
 	bool is_in_bytes;
+	bool is_in_msec;
 };
 
 struct sched_config {

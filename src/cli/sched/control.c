@@ -110,7 +110,8 @@ static int regain_control(struct control *control)
 		control->policy->restart(control);
 	control->decision.wake_ns = 0;
 	report_incident(control, "restart",
-	                "the controller stopped responding, and the guardian undid its work");
+	                "the controller stopped responding, and the guardian undid its work; "
+	                "control begins afresh");
 	return control_refresh_scope(control);
 }
 

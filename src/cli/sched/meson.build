@@ -3,6 +3,7 @@ cli_sources += sched_sources + files(
   'budget.c',
   'config.c',
   'control.c',
+  'fortune.c',
   'log.c',
   'protect.c',
   'report.c',

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "cli/output/escape.h"
+#include "cli/sched/fortune.h"
 #include "cli/sched/victim.h"
 
 #define LEAST_METERED_LOAD 0.02
@@ -18,6 +19,7 @@ struct job_meter {
 struct protect_run {
 	struct protect policy;
 	struct victim victims[MOST_VICTIMS];
+	struct fortune fortunes[MOST_VICTIMS];
 	struct work sampled[MOST_VICTIMS];
 	uint64_t sampled_ns;
 	uint64_t stepped_ns;
@@ -228,7 +230,13 @@ static void step(struct control *control, uint64_t now_ns)
 	if (run->policy.share > 0)
 		run->throttled_ns += now_ns - run->stepped_ns;
 	run->stepped_ns = now_ns;
+	for (size_t i = 0; seen.is_valid && i < control->config->victims.count; i++)
+		fortune_observe(&run->fortunes[i], &run->policy, &seen, i);
 	protect_step(&run->policy, &seen, &control->decision);
+	for (size_t i = 0; i < control->decision.count; i++)
+		if (control->decision.actions[i].verb == ACT_SLOWED)
+			run->fortunes[control->decision.actions[i].target - 1].slowed_to =
+				control->decision.actions[i].amount;
 }
 
 static void describe(const struct control *control, struct buffer *out)
@@ -252,20 +260,35 @@ static void describe(const struct control *control, struct buffer *out)
 	buffer_char(out, ']');
 }
 
+static const char *why_no_culprit(const struct control *control)
+{
+	const struct protect_run *run = control->state;
+	unsigned probes = 0;
+
+	for (size_t i = 0; i < control->config->victims.count; i++)
+		probes = run->fortunes[i].probes > probes ? run->fortunes[i].probes : probes;
+	if (control->config->is_dry_run)
+		return "unknown: this is a dry run";
+	if (control->counts[ACT_CLEAR])
+		return "none found: the scope slows the victim, but pausing no one job helps";
+	if (control->counts[ACT_SLOWED])
+		return "unknown: the victim is slowed, and the search had not ended; run for "
+		       "longer";
+	if (probes >= LEAST_PROBES)
+		return "none found: the probes proved no loss beyond --slowdown";
+	if (run->policy.is_idle)
+		return "none: no victim had work to do";
+	return run->policy.lineup.count ? "unknown: there were too few probes; run for longer"
+	                                : "none: nothing in the scope was busy";
+}
+
 static void summarise(const struct control *control, struct buffer *out)
 {
 	const struct protect_run *run = control->state;
 	double seconds = seconds_of(control->ended_ns - control->began_ns);
 
-	for (size_t i = 0; i < control->config->victims.count; i++) {
-		put_label(out, "victim");
-		escape_terminal(out, run->victims[i].name);
-		buffer_text(out, ": ");
-		put_rate(out, run->victims[i].total.progress / seconds, "");
-		buffer_text(out, " of ");
-		escape_terminal(out, run->victims[i].progress.event);
-		buffer_char(out, '\n');
-	}
+	for (size_t i = 0; i < control->config->victims.count; i++)
+		fortune_put(out, &run->fortunes[i], &run->victims[i], seconds);
 	put_label(out, "culprits");
 	for (size_t i = 0; i < run->policy.lineup.count; i++) {
 		const struct suspect *suspect = &run->policy.lineup.suspects[i];
@@ -282,8 +305,7 @@ static void summarise(const struct control *control, struct buffer *out)
 		              control->has_signal ? "by their rates" : "by pausing suspects",
 		              100 * seconds_of(run->throttled_ns) / seconds);
 	else
-		buffer_text(out, control->config->is_dry_run ? "unknown: this is a dry run\n"
-		                                             : "none\n");
+		buffer_format(out, "%s\n", why_no_culprit(control));
 }
 
 static void close_protect(struct control *control)

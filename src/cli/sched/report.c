@@ -152,9 +152,17 @@ static void put_signal_lines(struct buffer *out, const struct control *control)
 		buffer_text(out, ", from ");
 		escape_terminal(out, signal->source);
 	}
+	/* Only protect starts without its usual signal. */
+	bool is_needed = control->config->event || control->policy->pauses_all;
 	const char *note = control->has_signal ? signal->note : signal->why;
+
+	buffer_text(out, control->has_signal || is_needed ? "" : ", and not needed");
 	buffer_text(out, *note ? "; " : "");
 	escape_terminal(out, note);
+	if (!control->has_signal && is_needed && *signal->fix) {
+		buffer_text(out, "; fix: ");
+		escape_terminal(out, signal->fix);
+	}
 	buffer_char(out, '\n');
 }
 
@@ -174,11 +182,14 @@ static void print_summary(const struct control *control, const struct undone *un
 	control->policy->summarise(control, &out);
 	if (control->policy->pauses) {
 		put_label(&out, "pauses");
-		buffer_format(&out, "%u, for %.1f%% of the time", control->counts[ACT_PAUSE],
+		buffer_format(&out, "%u%s, for %.1f%% of the time", control->counts[ACT_PAUSE],
+		              control->config->is_dry_run ? " would have been made" : "",
 		              100 * seconds_of(control->paused_ns) / seconds);
 		if (control->longest_pause_ns)
 			buffer_format(&out, "; the longest took %.1f ms",
 			              1e3 * seconds_of(control->longest_pause_ns));
+		if (control->longest_pause_ns > control->config->max_pause_ns)
+			buffer_text(&out, ", past --max-pause since upmu was kept from a CPU");
 		buffer_char(&out, '\n');
 	}
 	put_label(&out, "controller");

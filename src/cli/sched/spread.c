@@ -328,11 +328,13 @@ static void summarise(const struct control *control, struct buffer *out)
 	for (int cache = 0; cache < run->policy.seating.cpu_count; cache++)
 		packed += run->policy.domains[cache].is_packed;
 	put_label(out, "heavy");
-	buffer_format(out, "up to %zu threads, pinned %u times\n", run->most_heavy,
-	              control->counts[ACT_PIN]);
+	buffer_format(out, "up to %zu threads; %u pins%s\n", run->most_heavy,
+	              control->counts[ACT_PIN],
+	              control->config->is_dry_run ? " would have been made" : "");
 	put_label(out, "trials");
-	buffer_format(out, "%u; at the end the heavy threads took turns in %u caches\n",
-	              control->counts[ACT_PACK] + control->counts[ACT_UNPACK], packed);
+	buffer_format(out, "%u%s; at the end the heavy threads took turns in %u caches\n",
+	              control->counts[ACT_PACK] + control->counts[ACT_UNPACK],
+	              run->policy.is_trying ? " and one unfinished" : "", packed);
 }
 
 static void close_spread(struct control *control)

@@ -20,11 +20,15 @@ int control_select(struct selection *selection, struct upmu_arena *arena, const 
 	const char *rest = name;
 	long pid;
 	bool is_pid = scan_number(&rest, 1, INT_MAX, &pid) && !*rest;
+	int result = is_pid ? selection_add_process(selection, arena, (pid_t)pid)
+	                    : selection_add_cgroup(selection, arena, name);
 
-	if (is_pid ? selection_add_process(selection, arena, (pid_t)pid)
-	           : selection_add_cgroup(selection, arena, name))
-		return cli_fail_library(NULL);
-	return 0;
+	if (result == -ENOENT && !is_pid && !strchr(name, '/'))
+		return cli_fail(upmu_last_error()->why,
+		                "give a process ID, as pidof prints it, or a cgroup's path from "
+		                "the hierarchy's root",
+		                "no cgroup '%.200s'", name);
+	return result ? cli_fail_library(NULL) : 0;
 }
 
 static int select_process(struct scope *scope, pid_t pid)
@@ -111,6 +115,10 @@ int control_check_rate(const struct control *control, struct rate rate)
 {
 	const struct meter *signal = &control->signal;
 
+	if (rate.is_in_msec && strcmp(signal->unit, "msec") != 0)
+		return cli_misuse("that event does not count time",
+		                  "use --event task-clock, or give a plain rate, as in 50000/s",
+		                  "a rate in milliseconds does not fit %.200s", signal->event);
 	if (!rate.is_in_bytes || strcmp(signal->unit, "bytes") == 0 ||
 	    event_is_programs(signal->event))
 		return 0;

@@ -9,7 +9,6 @@
 /* After the longest pause, the scope runs for this share of it. */
 #define BREATH 0.02
 #define SHORTEST_WAIT_SECONDS 100e-6
-#define UNHELD_RATIO 1.1
 #define STRETCH_SECONDS 0.25
 #define LEAST_ALLOCATION 0.1
 

@@ -8,6 +8,9 @@
 
 #include "sched/policy/action.h"
 
+/* A rate this far over the limit is reported. */
+#define UNHELD_RATIO 1.1
+
 struct budget_settings {
 	double limit; /* a second */
 	uint64_t period_ns;

@@ -9,8 +9,6 @@
 #define PROBE_SPACING 32
 #define MOST_PROBE_CREDIT 10
 
-#define LEAST_PROBES 4
-
 #define PROBE_SHARE 0.045
 #define COUNTS_IN_A_PROBE 20
 #define LEAST_DEMAND 0.01

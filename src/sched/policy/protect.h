@@ -11,6 +11,7 @@
 #include "sched/policy/lineup.h"
 
 #define MOST_VICTIMS 16
+#define LEAST_PROBES 4
 #define PROBES_KEPT 12
 
 struct protect_settings {
