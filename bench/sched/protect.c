@@ -32,7 +32,7 @@ struct results {
 
 static struct worker *workers[ROLES];
 static struct results near, far;
-static size_t wanted_far = WANTED_EPISODES;
+static size_t wanted_near = WANTED_EPISODES, wanted_far = WANTED_EPISODES;
 
 static void run_arm(int arm, double rates[ROLES])
 {
@@ -63,7 +63,7 @@ static void run_episode(void)
 	bool was_near = is_near();
 	struct results *results = was_near ? &near : &far;
 
-	if (results->hog.count >= (was_near ? WANTED_EPISODES : wanted_far)) {
+	if (results->hog.count >= (was_near ? wanted_near : wanted_far)) {
 		worker_let(workers[VICTIM], true);
 		worker_let(workers[SPINNER], true);
 		sleep_for(0.1);
@@ -104,16 +104,18 @@ int main(int argc, char **argv)
 {
 	double deadline = seconds_now() + time_allowed(argc, argv);
 
-	/* A last argument of "near" spends all the time on that. */
+	/* A last argument of "near" or "far" spends all the time on that. */
 	if (strcmp(argv[argc - 1], "near") == 0 && argc > 3)
 		wanted_far = 0;
+	if (strcmp(argv[argc - 1], "far") == 0 && argc > 3)
+		wanted_near = 0;
 	if (!find_two_cpus())
 		return 0;
 	workers[VICTIM] = worker_start(chase_pointers, cpus[0]);
 	workers[HOG] = worker_start(write_past_the_caches, cpus[1]);
 	workers[SPINNER] = worker_start(spin, cpus[1]);
 	while (seconds_now() < deadline &&
-	       (near.hog.count < WANTED_EPISODES || far.hog.count < wanted_far))
+	       (near.hog.count < wanted_near || far.hog.count < wanted_far))
 		run_episode();
 	for (size_t role = 0; role < ROLES; role++)
 		worker_end(workers[role]);
