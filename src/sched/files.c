@@ -106,19 +106,12 @@ int ids_in_folder(struct upmu_arena *arena, const char *path, id_list *ids)
 	return 0;
 }
 
-int compare_ids(const void *first, const void *second)
-{
-	pid_t a = *(const pid_t *)first, b = *(const pid_t *)second;
-
-	return (a > b) - (a < b);
-}
-
 void ids_sort(id_list *ids)
 {
 	size_t kept = 0;
 
 	if (ids->count)
-		qsort(ids->items, ids->count, sizeof(pid_t), compare_ids);
+		qsort(ids->items, ids->count, sizeof(pid_t), upmu_compare_pids);
 	for (size_t i = 0; i < ids->count; i++)
 		if (!kept || ids->items[kept - 1] != ids->items[i])
 			ids->items[kept++] = ids->items[i];
@@ -127,7 +120,8 @@ void ids_sort(id_list *ids)
 
 bool ids_have(const id_list *sorted, pid_t id)
 {
-	return sorted->count && bsearch(&id, sorted->items, sorted->count, sizeof id, compare_ids);
+	return sorted->count &&
+	       bsearch(&id, sorted->items, sorted->count, sizeof id, upmu_compare_pids);
 }
 
 void folders_in(struct upmu_arena *arena, const char *path, upmu_names *folders)

@@ -8,6 +8,7 @@
 
 #include "base/arena.h"
 #include "base/clock.h"
+#include "base/order.h"
 
 /* A path that lasts to the end of the enclosing block. One that is too long becomes "". */
 #define PATH_OF(...) path_of((char[PATH_MAX]){""}, __VA_ARGS__)
@@ -32,9 +33,6 @@ int ids_in_folder(struct upmu_arena *arena, const char *path, id_list *ids);
 /* Sorts the list, and drops repeats. */
 void ids_sort(id_list *ids);
 bool ids_have(const id_list *sorted, pid_t id);
-
-/* For qsort and bsearch, over structs that begin with an ID. */
-int compare_ids(const void *first, const void *second);
 
 /* Appends the paths of the folders in `path`. */
 void folders_in(struct upmu_arena *arena, const char *path, upmu_names *folders);

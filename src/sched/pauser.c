@@ -293,9 +293,9 @@ const char *pauser_describe(const struct pauser *pauser)
 static struct stopper *stopper_for(struct pauser *pauser, struct task_id id, int *failure)
 {
 	__typeof__(pauser->stoppers) *all = &pauser->stoppers;
-	struct stopper *found =
-		all->count ? bsearch(&id.pid, all->items, all->count, sizeof *found, compare_ids)
-			   : NULL;
+	struct stopper *found = all->count ? bsearch(&id.pid, all->items, all->count, sizeof *found,
+	                                             upmu_compare_pids)
+	                                   : NULL;
 
 	if (found)
 		return found;

@@ -55,9 +55,9 @@ int selection_add_cgroup(struct selection *selection, struct upmu_arena *arena, 
 
 static struct member *find_in(const member_list *list, pid_t pid)
 {
-	return list->count
-	               ? bsearch(&pid, list->items, list->count, sizeof *list->items, compare_ids)
-	               : NULL;
+	return list->count ? bsearch(&pid, list->items, list->count, sizeof *list->items,
+	                             upmu_compare_pids)
+	                   : NULL;
 }
 
 struct member *scope_find(const struct scope *scope, pid_t pid)

@@ -76,7 +76,7 @@ static void drop_meter(struct protect_run *run, size_t index)
 static struct job_sample *find_job(const struct protect_run *run, pid_t job)
 {
 	return run->jobs.count ? bsearch(&job, run->jobs.items, run->jobs.count,
-	                                 sizeof *run->jobs.items, compare_ids)
+	                                 sizeof *run->jobs.items, upmu_compare_pids)
 	                       : NULL;
 }
 

@@ -164,7 +164,7 @@ static void search_process(struct control *control, pid_t process, uint64_t now)
 		const struct seen_thread *before =
 			run->seen_before.count
 				? bsearch(tid, run->seen_before.items, run->seen_before.count,
-		                          sizeof *before, compare_ids)
+		                          sizeof *before, upmu_compare_pids)
 				: NULL;
 
 		if (thread_read(*tid, &facts) < 0)
@@ -201,7 +201,7 @@ static int follow(struct control *control, uint64_t now_ns)
 	if (searches) {
 		if (run->seen.count)
 			qsort(run->seen.items, run->seen.count, sizeof *run->seen.items,
-			      compare_ids);
+			      upmu_compare_pids);
 		run->searched_ns = now_ns;
 		run->next_search_ns =
 			now_ns + run->seen.count * THREAD_READ_NS * SEARCH_COST_FACTOR;

@@ -72,7 +72,7 @@ static int list_board(int fd, void *context)
 
 	if (result < 0)
 		return result;
-	for (size_t i = 0, count = upmu_board_event_count(program.view.board); i < count; i++) {
+	for (size_t i = 0, count = upmu_program_event_count(&program); i < count; i++) {
 		struct upmu_board_entry entry = upmu_program_entry(&program, i);
 
 		offer(lister, entry.name, entry.description);

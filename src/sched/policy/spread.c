@@ -82,7 +82,7 @@ static void follow_heavy(struct spread *spread, const struct spread_observation 
 /* Among the first `count`, which are in order. */
 static bool is_known_heavy(const struct spread *spread, size_t count, pid_t tid)
 {
-	return bsearch(&tid, spread->heavy, count, sizeof *spread->heavy, compare_tids);
+	return bsearch(&tid, spread->heavy, count, sizeof *spread->heavy, upmu_compare_pids);
 }
 
 static void find_heavy(struct spread *spread, const struct spread_observation *seen,
@@ -107,7 +107,7 @@ static void find_heavy(struct spread *spread, const struct spread_observation *s
 			thread->tid, thread, weight_of(thread), 1, seen->now_ns, -1, -1, 0};
 	}
 	if (spread->count > known)
-		qsort(spread->heavy, spread->count, sizeof *spread->heavy, compare_tids);
+		qsort(spread->heavy, spread->count, sizeof *spread->heavy, upmu_compare_pids);
 }
 
 static void seat(struct spread *spread, struct heavy *heavy, int cpu, uint64_t now)

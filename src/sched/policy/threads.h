@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "base/order.h"
 #include "sched/policy/seating.h"
 
 struct thread_sample {
@@ -23,16 +24,10 @@ struct spread_observation {
 	size_t count;
 };
 
-/* For anything that starts with a thread's ID. */
-static inline int compare_tids(const void *first, const void *second)
-{
-	return *(const pid_t *)first - *(const pid_t *)second;
-}
-
 static inline const struct thread_sample *find_sample(const struct spread_observation *seen,
                                                       pid_t tid)
 {
 	return seen->count ? bsearch(&tid, seen->threads, seen->count, sizeof *seen->threads,
-	                             compare_tids)
+	                             upmu_compare_pids)
 	                   : NULL;
 }
